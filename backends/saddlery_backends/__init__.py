@@ -1,0 +1,1 @@
+"""The built-in backends: `numpy`, `scipy` and `opencl`."""

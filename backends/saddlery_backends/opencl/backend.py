@@ -1,0 +1,144 @@
+"""The backend itself: it runs formulas through `fusion`, and hands operators to their lowerings."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyopencl as cl
+
+from saddlery import Backend, BackendUnavailableError, InputError, LinearMap, TooLargeError
+from saddlery.arrays import Array, Floats, Namespace, Shape, require_memory
+from saddlery.backend import Formula
+from saddlery.functions import Function
+from saddlery.operators import Operator, TemplateBank
+from saddlery_backends.opencl import device, fusion
+from saddlery_backends.opencl.bank import BankKernels
+from saddlery_backends.opencl.device import DeviceArray
+from saddlery_backends.opencl.fusion import DeviceFunction, Inlined, Layout
+from saddlery_backends.opencl.operators import LOWERINGS, OnHost
+from saddlery_backends.scipy import ScipyBackend
+
+
+def _same(xp: Namespace, array: Array) -> Array:
+    return array
+
+
+class OpenCLBackend(Backend):
+    """Runs on any vendor's GPU, or on the CPU through PoCL.
+
+    Args:
+        wanted: "gpu", "cpu", a device's number or a part of its name. By default, a GPU if there is one.
+        precision: Of the iterations; "double" where the device has it. With "single", certificates are
+            evaluated on the host in float64, and gaps below about 1e-6 may be out of reach.
+        group: Work-items in a work-group, a power of two. By default 1 on a CPU and 128 elsewhere.
+    """
+
+    name = "opencl"
+
+    def __init__(
+        self,
+        wanted: str | None = None,
+        precision: Literal["single", "double"] | None = None,
+        group: int | None = None,
+    ) -> None:
+        chosen = device.choose(wanted)
+        offered = ("single", "double") if device.has_float64(chosen) else ("single",)
+        if precision is not None and precision not in offered:
+            raise InputError(f"precision must be {' or '.join(offered)} on {chosen.name}; got {precision!r}")
+        if group is not None and not (0 < group <= chosen.max_work_group_size and group.bit_count() == 1):
+            raise InputError(f"group must be a power of two up to {chosen.max_work_group_size}; got {group}")
+        self._double = (precision or offered[-1]) == "double"
+        self.host = ScipyBackend()
+        self._traced: dict[Hashable, fusion.Fused | None] = {}
+        try:
+            self.device = device.Device(chosen, np.float64 if self._double else np.float32, group)
+            self.to_host(self.run(_same, self.asarray(np.zeros(1))))
+        except cl.Error as error:
+            reason = " ".join(str(error).split())[:300]
+            raise BackendUnavailableError(f"OpenCL cannot run a kernel on {chosen.name}: {reason}") from error
+
+    @property
+    def description(self) -> str:
+        return f"opencl ({self.device.cl.name.strip()}{'' if self._double else ', float32'})"
+
+    @property
+    def exact(self) -> Backend:
+        return self if self._double else self.host
+
+    def asarray(self, values: Floats | float) -> Array:
+        return self.device.upload(values) if np.ndim(values) else float(values)
+
+    def to_host(self, array: Array) -> Floats:
+        return self.device.download(self.stored(array)).astype(np.float64, copy=False)
+
+    def stored(self, array: DeviceArray | Inlined) -> DeviceArray:
+        """The array in device memory, computed now if it was lazy."""
+        result: DeviceArray = self.run(_same, array) if isinstance(array, Inlined) else array
+        return result
+
+    def lower_function(self, function: Function, shape: Shape) -> DeviceFunction:
+        return DeviceFunction.of(function, [self.asarray(p) for p in function.broadcast(shape).parameters()])
+
+    def lower_operator(self, operator: Operator) -> LinearMap:
+        return LOWERINGS.get(type(operator), OnHost)(self, operator)
+
+    def run(self, formula: Formula, *arguments: Any) -> Any:
+        layout, fused, values = self._prepare(formula, arguments, None)
+        if fused is None:
+            found = self.host.run(formula, *map(self._on_host, arguments))
+            return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
+        results = [self.device.empty(layout.shape_of(planes)) for planes in fused.planes]
+        chunk, groups = self._grid(layout, 2)
+        self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, *results)
+        return tuple(results) if fused.is_tuple else results[0]
+
+    def reduce(self, how: Literal["sum", "max"], formula: Formula, *arguments: Any) -> list[float]:
+        layout, fused, values = self._prepare(formula, arguments, how)
+        if fused is None:
+            return self.host.reduce(how, formula, *map(self._on_host, arguments))
+        chunk, groups = self._grid(layout, 32)
+        partial = self.device.empty((len(fused.planes), groups[0] * groups[1]))
+        self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, partial)
+        with np.errstate(all="ignore"):
+            return list(map(float, getattr(self.to_host(partial), how)(axis=1)))
+
+    def _prepare(
+        self, formula: Formula, arguments: Sequence[Any], reduction: str | None
+    ) -> tuple[Layout, fusion.Fused | None, list[DeviceArray | float]]:
+        layout = Layout.of(arguments)
+        arguments = [
+            self.stored(a) if isinstance(a, Inlined) and not layout.admits(a) else a for a in arguments
+        ]
+        signature, values = fusion.flatten(layout, arguments)
+        key = formula, reduction, signature
+        if key not in self._traced:
+            self._traced[key] = fusion.trace(formula, layout, arguments, reduction)
+        return layout, self._traced[key], values
+
+    def _grid(self, layout: Layout, each: int) -> tuple[int, tuple[int, int]]:
+        """Sites in a work-group's stretch of a row, and the groups. On a GPU a work-item takes `each`."""
+        group = self.device.group
+        chunk = group * each if group > 1 else min(max(layout.n // 32, 256), 8192)
+        return chunk, (-(-layout.width // chunk), layout.n // layout.width)
+
+    def _on_host(self, argument: Any) -> Any:
+        if isinstance(argument, DeviceFunction):
+            return argument.function
+        return self.to_host(argument) if isinstance(argument, DeviceArray | Inlined) else argument
+
+    def elements_needed(self, operator: Operator) -> int:
+        own = BankKernels.elements_needed(operator) if type(operator) is TemplateBank else 0
+        return own + (0 if self._double else self.host.elements_needed(operator))
+
+    def require_room(self, elements: int, largest: int, what: str) -> None:
+        size, chosen = np.dtype(self.device.real).itemsize, self.device.cl
+        for needed, limit, kind in (
+            (elements * size, chosen.global_mem_size, "memory"),
+            (largest * size, min(chosen.max_mem_alloc_size, size * 2**31), "one buffer"),
+        ):
+            if needed > limit:
+                raise TooLargeError(
+                    f"{what} is too large: it needs about {needed / 1e9:,.1f} GB of {kind}, "
+                    f"and {chosen.name.strip()} allows {limit / 1e9:,.1f} GB"
+                )
+        require_memory(elements * size if chosen.type & cl.device_type.CPU else 32 * largest, what)

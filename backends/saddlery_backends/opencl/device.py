@@ -1,0 +1,147 @@
+"""One OpenCL device: choosing it, its memory, and building and launching kernels on it."""
+
+import math
+import threading
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from pyopencl import tools
+
+from saddlery import BackendUnavailableError, InputError
+from saddlery.arrays import Shape
+
+
+class DeviceArray(NamedTuple):
+    buffer: Any
+    shape: Shape
+
+
+@cache
+def kernel_source(name: str) -> str:
+    return resources.files(__package__).joinpath("kernels", f"{name}.cl").read_text()
+
+
+def _installed() -> list[cl.Device]:
+    try:
+        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    except cl.Error:
+        return []
+
+
+def _kind(device: cl.Device) -> str:
+    return (
+        "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other"
+    )
+
+
+def choose(wanted: str | None) -> cl.Device:
+    """By number, kind or part of the name. Otherwise a GPU if there is one, and then the most memory."""
+    devices = _installed()
+    if not devices:
+        raise BackendUnavailableError(
+            "no OpenCL device was found; install your GPU's driver or 'pyopencl[pocl]', or use backend scipy"
+        )
+    labels = [f"{_kind(device)}, {device.name.strip()}, {device.platform.name}" for device in devices]
+    if wanted is not None and wanted.isdecimal() and int(wanted) < len(devices):
+        return devices[int(wanted)]
+    matches = [
+        device
+        for device, label in zip(devices, labels, strict=True)
+        if wanted is None or _matches(wanted.lower(), label.lower())
+    ]
+    if not matches:
+        listed = "; ".join(f"{number}: {label}" for number, label in enumerate(labels))
+        raise InputError(f"no OpenCL device matches {wanted!r}; the devices are {listed}")
+    return max(matches, key=lambda device: (_kind(device) == "gpu", device.global_mem_size))
+
+
+def _matches(wanted: str, label: str) -> bool:
+    if wanted in ("gpu", "cpu"):
+        return label.startswith(wanted)
+    return wanted in label and not (wanted.isdecimal() and len(wanted) < 3)
+
+
+def has_float64(device: cl.Device) -> bool:
+    return "cl_khr_fp64" in device.extensions
+
+
+@cache
+def _context(device: cl.Device) -> cl.Context:
+    return cl.Context([device])
+
+
+@cache
+def _program(device: cl.Device, source: str) -> cl.Program:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers chat after every good build
+        return cl.Program(_context(device), source).build()
+
+
+@cache
+def _kernel(device: cl.Device, source: str, name: str, scalars: tuple[Any, ...], thread: int) -> cl.Kernel:
+    """A kernel holds its arguments, so each thread has its own. Known scalar types make a launch cheap."""
+    kernel = cl.Kernel(_program(device, source), name)
+    kernel.set_scalar_arg_dtypes(scalars)
+    return kernel
+
+
+class Device:
+    """A queue and a memory pool. The queue is in order, so a freed buffer can be reused at once.
+
+    Kernels see `real`; GROUP, the work-items in a group; and LANES, the neighbouring pixels that one
+    work-item takes. A CPU gets lone work-items with long loops that vectorise, a GPU many short ones.
+    """
+
+    def __init__(self, device: cl.Device, real: type[np.floating[Any]], group: int | None = None) -> None:
+        self.cl, self.real = device, real
+        if group is None:
+            group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(128, device.max_work_group_size)))
+        self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
+        self._queue = cl.CommandQueue(_context(device))
+        self._pool = tools.MemoryPool(tools.ImmediateAllocator(self._queue))
+        self._kernels: dict[tuple[str, str], cl.Kernel] = {}
+        self._header = (
+            f"#define DOUBLE {int(real is np.float64)}\n#define GROUP {group}\n#define LANES {self.lanes}\n"
+            + kernel_source("common")
+        )
+
+    def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
+        size = max(math.prod(shape), 1) * np.dtype(dtype or self.real).itemsize
+        return DeviceArray(self._pool.allocate(size), shape)
+
+    def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+        host = np.ascontiguousarray(values, dtype or self.real)
+        array = self.empty(host.shape, host.dtype)
+        if host.size:
+            cl.enqueue_copy(self._queue, array.buffer, host)
+        return array
+
+    def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
+        host = np.empty(array.shape, dtype or self.real)
+        cl.enqueue_copy(self._queue, host, array.buffer)
+        return host
+
+    def copy(self, target: DeviceArray, to: int, source: DeviceArray, start: int, count: int) -> None:
+        size = np.dtype(self.real).itemsize
+        offsets = {"byte_count": count * size, "src_offset": start * size, "dst_offset": to * size}
+        cl.enqueue_copy(self._queue, target.buffer, source.buffer, **offsets)  # type: ignore[call-overload]
+
+    def launch(self, source: str, name: str, groups: Sequence[int], *arguments: DeviceArray | float) -> None:
+        """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""
+        kernel = self._kernels.get((source, name))
+        if kernel is None:
+            scalars = tuple(
+                None if isinstance(a, DeviceArray) else self.real if isinstance(a, float) else np.int64
+                for a in arguments
+            )
+            kernel = _kernel(self.cl, self._header + source, name, scalars, threading.get_ident())
+            self._kernels[source, name] = kernel
+        across, down = (*groups, 1)[:2]
+        buffers = [a.buffer if isinstance(a, DeviceArray) else a for a in arguments]
+        kernel(self._queue, (across * self.group, down), (self.group, 1), *buffers)

@@ -1,0 +1,38 @@
+// The frame of a traced formula. fusion.py fills in the four marks.
+
+// One row of a sparse matrix times x. Four sums hide the latency of addition.
+INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(real) x, const long row) {
+    real a = 0, b = 0, c = 0, d = 0;
+    long e = offsets[row];
+    const long stop = offsets[row + 1];
+    for (; e + 3 < stop; e += 4) {
+        a += entries[e] * x[columns[e]];
+        b += entries[e + 1] * x[columns[e + 1]];
+        c += entries[e + 2] * x[columns[e + 2]];
+        d += entries[e + 3] * x[columns[e + 3]];
+    }
+    for (; e < stop; ++e) a += entries[e] * x[columns[e]];
+    return (a + b) + (c + d);
+}
+
+// Joins the group's totals and stores one number for the group, among those of result `r`.
+#define REDUCE(join, total, partial, r)                                                  \
+    shared[item] = total;                                                                \
+    for (int reach = GROUP / 2; reach > 0; reach /= 2) {                                 \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                    \
+        if (item < reach) shared[item] = join(shared[item], shared[item + reach]);       \
+    }                                                                                    \
+    if (item == 0) partial[(r * get_num_groups(1) + row) * get_num_groups(0) + get_group_id(0)] = shared[0]; \
+    if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE)
+
+kernel void fused(const long n, const long width, const long chunk, /* PARAMETERS */) {
+    const int item = get_local_id(0);
+    const long row = get_global_id(1), first = get_group_id(0) * chunk;
+    const long stop = first + chunk < width ? first + chunk : width;
+    /* BEFORE */
+    for (long column = first + item; column < stop; column += GROUP) {
+        const long i = row * width + column;
+        /* BODY */
+    }
+    /* AFTER */
+}

@@ -1,0 +1,205 @@
+"""Operators on the device. Most return an expression, which the next formula's kernel evaluates in place."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from saddlery import LinearMap
+from saddlery.arrays import Array, Namespace, Shape
+from saddlery.lowered import scaled
+from saddlery.operators import (
+    GraphDifferences,
+    GridDifferences,
+    Matrix,
+    Operator,
+    Runs,
+    Scaled,
+    Segments,
+    Stack,
+    TemplateBank,
+)
+from saddlery_backends.opencl.bank import BankKernels
+from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.fusion import Inlined
+
+if TYPE_CHECKING:
+    from saddlery_backends.opencl.backend import OpenCLBackend
+
+
+class OnHost:
+    """For an operator that has no kernels: its arrays travel to the host and back."""
+
+    def __init__(self, backend: OpenCLBackend, operator: Operator) -> None:
+        self._backend, self._host = backend, backend.host.lower_operator(operator)
+
+    def apply(self, x: Array) -> Array:
+        return self._backend.asarray(self._host.apply(self._backend.to_host(x)))
+
+    def adjoint(self, v: Array) -> Array:
+        return self._backend.asarray(self._host.adjoint(self._backend.to_host(v)))
+
+
+class _Rows:
+    """A sparse matrix, stored by rows on the device."""
+
+    def __init__(self, backend: OpenCLBackend, matrix: sparse.csr_array, shape: Shape) -> None:
+        upload = backend.device.upload
+        self._backend, self._shape = backend, shape
+        self.arrays = upload(matrix.indptr, np.int64), upload(matrix.indices, np.int32), upload(matrix.data)
+
+    def times(self, x: Array) -> Inlined:
+        types = "IN(long)", "IN(int)", "IN(real)", "IN(real)"
+        inputs = *self.arrays, self._backend.stored(x)
+        return Inlined(self._shape, ("row_product({0}, {1}, {2}, {3}, i)",), types, inputs)
+
+
+class _Matrix:
+    def __init__(self, backend: OpenCLBackend, operator: Matrix) -> None:
+        matrix = operator.to_sparse()
+        self.apply = _Rows(backend, matrix.tocsr(), operator.output_shape).times
+        self.adjoint = _Rows(backend, matrix.T, operator.input_shape).times
+
+
+class _Runs:
+    """The working set's operator: sparse jumps and a running sum along each line (kernels/runs.cl)."""
+
+    def __init__(self, backend: OpenCLBackend, runs: Runs) -> None:
+        self._backend, self._runs = backend, runs
+        self._lines = backend.device.upload(runs.lines, np.int32)
+        # Each line's sums start afresh, so a run that stops at the end of its line needs no jump there.
+        is_line = np.zeros(runs.output_size + 1, bool)
+        is_line[runs.lines] = True
+        starts, stops = runs.spans.T
+        self._jumps = runs.jumps.copy()
+        self._jumps.data[1::2][is_line[stops]] = 0
+        self._jumps.data[::2][starts == stops] = self._jumps.data[1::2][starts == stops] = 0
+        self._jumps.eliminate_zeros()
+
+    @cached_property
+    def _by_row(self) -> tuple[DeviceArray, ...]:
+        matrix = self._jumps.tocsr()
+        rows = self._backend.device.upload(matrix.tocoo(copy=False).row, np.int32)
+        return *_Rows(self._backend, matrix, self._runs.output_shape).arrays, rows
+
+    @cached_property
+    def _by_column(self) -> _Rows:
+        return _Rows(self._backend, self._jumps.T, self._runs.input_shape)
+
+    def _along_lines(self, kernel: str, *inputs: DeviceArray) -> DeviceArray:
+        device = self._backend.device
+        result = device.empty(self._runs.output_shape)
+        device.launch(
+            kernel_source("runs"), kernel, [len(self._runs.lines) - 1], self._lines, *inputs, result
+        )
+        return result
+
+    def apply(self, x: Array) -> DeviceArray:
+        return self._along_lines("paint_runs", *self._by_row, self._backend.stored(x))
+
+    def adjoint(self, v: Array) -> Inlined:
+        return self._by_column.times(self._along_lines("suffix_sums", self._backend.stored(v)))
+
+
+class _Segments:
+    def __init__(self, backend: OpenCLBackend, segments: Segments) -> None:
+        self._backend, self._segments = backend, segments
+        self._edges = backend.device.upload(segments.edges, np.int32)
+
+    def apply(self, x: Array) -> Inlined:
+        inputs = self._edges, self._backend.stored(x)
+        expression = "range_sum({1}, {0}[i], {0}[i + 1])"
+        return Inlined(self._segments.output_shape, (expression,), ("IN(int)", "IN(real)"), inputs)
+
+    def adjoint(self, v: Array) -> DeviceArray:
+        device, count = self._backend.device, self._segments.output_size
+        result, groups = device.empty(self._segments.input_shape), [-(-count // 256)]
+        device.launch(
+            kernel_source("runs"), "repeat", groups, count, self._edges, self._backend.stored(v), result
+        )
+        return result
+
+
+class _GridDifferences:
+    def __init__(self, backend: OpenCLBackend, operator: GridDifferences) -> None:
+        self._backend, self._operator = backend, operator
+        shape = operator.input_shape
+        # Input 0 is the array; after it come each axis's length and stride, and its stride in rows.
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        self._sizes = tuple(
+            itertools.chain(*((n, s, s // shape[-1]) for n, s in zip(shape, strides, strict=True)))
+        )
+        forward, backward = [], []
+        for axis in range(len(shape)):
+            length, stride, rows = (f"{{{3 * axis + k}}}" for k in (1, 2, 3))
+            place = f"(row / {rows} % {length})"
+            if axis == len(shape) - 1:
+                place, stride = "column", "1"
+            here, inside = f"i + {axis} * n", f"{place} + 1 < {length}"
+            forward.append(f"({inside} ? {{0}}[i + {stride}] - {{0}}[i] : 0)")
+            backward.append(f"({place} > 0 ? {{0}}[{here} - {stride}] : 0) - ({inside} ? {{0}}[{here}] : 0)")
+        self._forward, self._backward = tuple(forward), (" + ".join(backward),)
+
+    def _inlined(self, shape: Shape, expressions: tuple[str, ...], array: Array) -> Inlined:
+        types = "IN(real)", *["const long"] * len(self._sizes)
+        return Inlined(shape, expressions, types, (self._backend.stored(array), *self._sizes), shape[-1])
+
+    def apply(self, x: Array) -> Inlined:
+        return self._inlined(self._operator.output_shape, self._forward, x)
+
+    def adjoint(self, v: Array) -> Inlined:
+        return self._inlined(self._operator.input_shape, self._backward, v)
+
+
+class _Scaled:
+    def __init__(self, backend: OpenCLBackend, operator: Scaled) -> None:
+        inner = backend.lower_operator(operator.operator)
+        self.apply = lambda x: backend.run(scaled, inner.apply(x), operator.factor)
+        self.adjoint = lambda v: backend.run(scaled, inner.adjoint(v), operator.factor)
+
+
+def _added(xp: Namespace, first: Array, *others: Array) -> Array:
+    return sum(others, first)
+
+
+class _Stack:
+    def __init__(self, backend: OpenCLBackend, stack: Stack) -> None:
+        self._backend, self._stack = backend, stack
+        starts = itertools.accumulate((part.output_size for part in stack.operators), initial=0)
+        self._parts = [
+            (p, backend.lower_operator(p), s) for p, s in zip(stack.operators, starts, strict=False)
+        ]
+
+    def apply(self, x: Array) -> DeviceArray:
+        device, stored = self._backend.device, self._backend.stored
+        joined = device.empty(self._stack.output_shape)
+        for part, lowered, start in self._parts:
+            device.copy(joined, start, stored(lowered.apply(x)), 0, part.output_size)
+        return joined
+
+    def adjoint(self, v: Array) -> Array:
+        device, whole, terms = self._backend.device, self._backend.stored(v), []
+        for part, lowered, start in self._parts:
+            piece = device.empty(part.output_shape)
+            device.copy(piece, 0, whole, start, part.output_size)
+            terms.append(lowered.adjoint(piece))
+        return self._backend.run(_added, *terms)
+
+
+LOWERINGS: dict[type[Operator], Callable[[OpenCLBackend, Any], LinearMap]] = {
+    Matrix: _Matrix,
+    GraphDifferences: _Matrix,
+    GridDifferences: _GridDifferences,
+    TemplateBank: BankKernels,
+    Runs: _Runs,
+    Segments: _Segments,
+    Scaled: _Scaled,
+    Stack: _Stack,
+}
+"""By exact type, because a subclass may compute something else."""

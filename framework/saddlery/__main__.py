@@ -1,0 +1,3 @@
+from saddlery.cli import main
+
+main()

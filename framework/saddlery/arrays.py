@@ -1,0 +1,76 @@
+"""Array types, and the checks that input passes before any work starts."""
+
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+
+from saddlery.errors import InputError, TooLargeError
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Shape: TypeAlias = tuple[int, ...]
+
+Array: TypeAlias = Any
+"""An array of whichever backend is running, or a number. It is never changed in place."""
+
+Namespace: TypeAlias = Any
+"""The `xp` of a formula: NumPy, or a backend's stand-in for it."""
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse `what` if `size` bytes are more than this machine has free."""
+    if size > 2**26 and size > (free := psutil.virtual_memory().available):
+        raise TooLargeError(
+            f"{what} is too large: it needs about {size / 1e9:,.1f} GB of memory "
+            f"and {free / 1e9:,.1f} GB is free"
+        )
+
+
+def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Floats:
+    """A read-only float64 copy, so that neither we nor the caller can change the other's data."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries; fill them first")
+    try:
+        given = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} is not a rectangular array") from error
+    if given.dtype.kind not in "buif":
+        raise InputError(f"{name} must hold real numbers, not {given.dtype.name}")
+    require_memory(9 * given.size, name)
+    array = given.astype(np.float64, order="C")
+    if not np.isfinite(array).all():
+        if np.isnan(array).any():
+            raise InputError(f"{name} contains NaN")
+        if not infinite:
+            raise InputError(f"{name} contains infinite values")
+    array.flags.writeable = False
+    return array
+
+
+def require_number(value: object, name: str, *, positive: bool = False) -> None:
+    """Refuse anything but a finite number that is at least zero, or above it if `positive`."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf or (positive and not value):
+        least = "above 0" if positive else "that is not negative"
+        raise InputError(f"{name} must be a finite number {least}; got {value!r}")
+
+
+def require_count(value: object, name: str, least: int = 1) -> None:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}")
+
+
+def as_shape(shape: int | Shape, name: str) -> Shape:
+    lengths = tuple(np.atleast_1d(shape).tolist())
+    if not lengths or not all(isinstance(n, int) and n > 0 for n in lengths):
+        raise InputError(f"{name} must be whole numbers above 0; got {shape!r}")
+    return lengths
+
+
+def ranges(starts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
+    """The ranges [start, start + length) joined end to end, and the offsets that part them."""
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths), offsets

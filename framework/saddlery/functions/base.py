@@ -1,0 +1,149 @@
+"""What every function offers, and the conjugate of one."""
+
+import copy
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from saddlery.arrays import Array, Indices, Namespace, Shape, real_array
+from saddlery.errors import InputError
+
+ROUNDING = 1e-13
+"""The relative error that float64 may leave in a point projected onto a curved or slanted set."""
+
+
+def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
+    """0 where `size` is within `limit`, infinite elsewhere."""
+    return xp.where(size > limit * (1 + ROUNDING), math.inf, 0 * size)
+
+
+class Function(ABC):
+    """A closed convex function that is a sum of terms: one for each element, or for each group.
+
+    A subclass is a frozen dataclass. Its numbers and arrays are its parameters, and broadcast against the
+    variable. Its methods are formulas: they use arithmetic and `xp` only, and never branch on a parameter.
+    """
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, numbers.Number | list | np.ndarray) and not isinstance(value, bool):
+                label = f"{type(self).__name__}'s {name}"
+                array = real_array(value, label, infinite=name in ("lower", "upper"))  # type: ignore[arg-type]
+                vars(self)[name] = array if array.ndim else float(array)
+
+    @abstractmethod
+    def value(self, xp: Namespace, x: Array) -> Array:
+        """The terms of f(x), infinite outside the domain."""
+
+    @abstractmethod
+    def conjugate(self, xp: Namespace, y: Array) -> Array:
+        """The terms of f*(y), the maximum over x of <x, y> - f(x)."""
+
+    @abstractmethod
+    def prox(self, xp: Namespace, x: Array, step: Array) -> Array:
+        """The u that minimises step f(u) + |u - x|² / 2."""
+
+    def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
+        """The prox of f*. Moreau's identity supplies it unless a subclass has a shorter form."""
+        return y - step * self.prox(xp, y / step, 1 / step)
+
+    def overshoot(self, xp: Namespace, y: Array) -> Array:
+        """For each term, a factor that y can be divided by to make f* finite; 1 or less if none is known."""
+        return 0 * y
+
+    def project(self, xp: Namespace, x: Array) -> Array:
+        """The nearest point of the domain, which is the prox as the step vanishes."""
+        return self.prox(xp, x, 2.0**-200)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether a term joins the elements along the first axis."""
+        return False
+
+    @property
+    def sparsifying(self) -> bool:
+        """Whether the function tends to hold elements at exactly zero."""
+        return False
+
+    def __call__(self, x: ArrayLike) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.sum(self.value(np, np.asarray(x, dtype=np.float64))))
+
+    def map_parameters(self, change: Callable[[Any], Any]) -> Self:
+        """A copy with `change` applied to every parameter, those of inner functions included."""
+
+        def visit(value: Any) -> Any:
+            if isinstance(value, Function):
+                return value.map_parameters(change)
+            if isinstance(value, tuple):
+                return tuple(map(visit, value))
+            return change(value) if isinstance(value, float | np.ndarray) else value
+
+        changed = copy.copy(self)
+        vars(changed).update({name: visit(value) for name, value in vars(self).items()})
+        return changed
+
+    def parameters(self) -> list[Any]:
+        found: list[Any] = []
+        self.map_parameters(found.append)
+        return found
+
+    @property
+    def uniform(self) -> bool:
+        """Whether all terms are alike."""
+        return all(np.ndim(parameter) == 0 for parameter in self.parameters())
+
+    def check_shape(self, shape: Shape) -> None:
+        """Refuse a variable that the parameters do not fit."""
+        for given in map(np.shape, self.parameters()):
+            ends = zip(given[::-1], shape[::-1], strict=False)
+            if len(given) > len(shape) or any(n not in (1, m) for n, m in ends):
+                name = type(self).__name__
+                raise InputError(f"{name} has a parameter of shape {given}, which does not fit {shape}")
+
+    def broadcast(self, shape: Shape) -> Self:
+        """With array parameters viewed at the variable's `shape`. A grouped one keeps its own first axis."""
+
+        def stretch(parameter: Any) -> Any:
+            if np.ndim(parameter) == 0:
+                return parameter
+            rows = np.shape(parameter)[0] if np.ndim(parameter) == len(shape) else 1
+            return np.broadcast_to(parameter, (rows, *shape[1:]) if self.grouped else shape)
+
+        return self.map_parameters(stretch)
+
+    def restrict(self, columns: Indices, shape: Shape) -> Self:
+        """The terms at flat indices `columns`, shaped (group size, count), of a variable of `shape`."""
+        return self.broadcast(shape).map_parameters(lambda p: p.flat[columns[: len(p)]] if np.ndim(p) else p)
+
+
+@dataclass(frozen=True, eq=False)
+class Conjugate(Function):
+    """f* for a function f. To minimise g(x) + f(Kx), take h = Conjugate(f)."""
+
+    function: Function
+
+    def value(self, xp: Namespace, x: Array) -> Array:
+        return self.function.conjugate(xp, x)
+
+    def conjugate(self, xp: Namespace, y: Array) -> Array:
+        return self.function.value(xp, y)
+
+    def prox(self, xp: Namespace, x: Array, step: Array) -> Array:
+        return self.function.conjugate_prox(xp, x, step)
+
+    def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
+        return self.function.prox(xp, y, step)
+
+    @property
+    def grouped(self) -> bool:
+        return self.function.grouped
+
+    def check_shape(self, shape: Shape) -> None:
+        self.function.check_shape(shape)

@@ -1,0 +1,54 @@
+"""The hooks that a plugin may implement. A plugin is a module named in the `saddlery` entry-point group.
+
+Every plugin module is imported on every start, so keep heavy imports inside the hooks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pluggy
+
+if TYPE_CHECKING:
+    import click
+
+    from saddlery.backend import Backend
+    from saddlery.problem import SaddleProblem
+    from saddlery.solvers import Solver
+
+hookspec = pluggy.HookspecMarker("saddlery")
+hookimpl = pluggy.HookimplMarker("saddlery")
+
+
+class BackendEntry(NamedTuple):
+    """A backend that is not started yet."""
+
+    create: Callable[[str | None], Backend]
+    """Takes what follows the colon in "name:device", if anything. It may raise `BackendUnavailableError`."""
+    preference: Callable[[SaddleProblem, Solver[Any]], float] = lambda problem, solver: 0.0
+    """`auto` takes the highest that can run, and never one at 0. `scipy` is 1."""
+
+
+@hookspec
+def saddlery_backends() -> Mapping[str, BackendEntry]:
+    """Backends by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_solvers() -> Mapping[str, Solver[Any]]:
+    """Solvers by name, with their default settings."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_problems() -> Mapping[str, Callable[..., SaddleProblem]]:
+    """Functions that build a problem, by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_commands() -> Mapping[str, click.Command]:
+    """Subcommands of `saddlery`, by name."""
+    raise NotImplementedError

@@ -1,0 +1,111 @@
+"""A problem on a backend: all that a solver sees."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from saddlery.arrays import Array, Floats, Indices, Namespace, Shape
+from saddlery.backend import Backend, PricingMap
+from saddlery.functions import Function, Linear
+from saddlery.problem import SaddleProblem
+
+
+class Point(NamedTuple):
+    """What a solver offers for certification. With `support`, x holds only the values at those flat indices."""
+
+    x: Array
+    v: Array
+    support: Indices | None = None
+
+
+class Prices(NamedTuple):
+    """What Kᵀv says about all columns."""
+
+    conjugate: float
+    """g*(-scale Kᵀv)."""
+    scale: float
+    """1, or the factor that makes the conjugate finite."""
+    columns: Indices
+    """Columns outside the working set that would leave zero. For a grouped g, the first of each group."""
+    scores: Floats
+    """How hard each of them is pulled."""
+
+
+def scaled(xp: Namespace, array: Array, factor: float) -> Array:
+    return factor * array
+
+
+def _conjugate(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
+    return f.conjugate(xp, factor * y)
+
+
+def _overshoot(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
+    return f.overshoot(xp, factor * y)
+
+
+def _pull(xp: Namespace, g: Function, y: Array, step: float) -> Array:
+    return xp.abs(g.prox(xp, step * y, step))
+
+
+def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float]:
+    """f*(sign scale y) and the scale: 1, or less where that brings y into the conjugate's domain."""
+    [value] = backend.reduce("sum", _conjugate, f, y, sign)
+    if value == math.inf and 1 <= (ratio := backend.reduce("max", _overshoot, f, y, sign)[0]) < math.inf:
+        scale = (1 - 1e-15) / ratio
+        return backend.reduce("sum", _conjugate, f, y, sign * scale)[0], scale
+    return value, 1.0
+
+
+def feasible_start(function: Function, start: Floats | None, shape: Shape) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.asarray(function.project(np, np.zeros(shape) if start is None else start))
+
+
+def has_flat_cost(g: Function) -> bool:
+    """Whether g is one cost per unit on one interval [0, upper], the case that a `PricingMap` serves."""
+    return isinstance(g, Linear) and g.uniform and g.bounded and g.lower == 0
+
+
+class Lowered:
+    """`g`, `K` and `h` in the forms that `backend` runs, beside the `problem` that they came from."""
+
+    def __init__(self, problem: SaddleProblem, backend: Backend) -> None:
+        self.problem, self.backend = problem, backend
+        self.g = backend.lower_function(problem.g, problem.K.input_shape)
+        self.h = backend.lower_function(problem.h, problem.K.output_shape)
+        self.K = backend.lower_operator(problem.K)
+        self._priced: tuple[Array, Indices | None, Prices] | None = None
+
+    def start_x(self) -> Array:
+        problem = self.problem
+        return self.backend.asarray(feasible_start(problem.g, problem.x0, problem.K.input_shape))
+
+    def start_v(self) -> Array:
+        problem = self.problem
+        return self.backend.asarray(feasible_start(problem.h, problem.v0, problem.K.output_shape))
+
+    def price(self, v: Array, held: Indices | None) -> Prices:
+        """Price all columns at v; list helpful ones only if a working set `held` is given.
+
+        The last answer is kept, so a certificate and the round that follows it share one sweep.
+        """
+        if self._priced is None or self._priced[0] is not v or self._priced[1] is not held:
+            self._priced = v, held, self._price(v, held)
+        return self._priced[2]
+
+    def _price(self, v: Array, held: Indices | None) -> Prices:
+        g, backend = self.problem.g, self.backend
+        if held is None:
+            conjugate = finite_conjugate(backend, self.g, self.K.adjoint(v), -1.0)
+            return Prices(*conjugate, np.empty(0, np.intp), np.empty(0))
+        if isinstance(self.K, PricingMap) and isinstance(g, Linear) and has_flat_cost(g):
+            gain, columns, gains = self.K.price(v, g.slope, held)
+            return Prices(g.upper * gain - g.constant * self.problem.K.input_size, 1.0, columns, gains)
+        y = backend.run(scaled, self.K.adjoint(v), -1.0)
+        # A short step keeps g's bounds from flattening the ranking.
+        pull = np.array(backend.to_host(backend.run(_pull, self.g, y, 2.0**-30)))
+        pull.flat[held] = 0
+        scores = (pull.sum(axis=0) if g.grouped else pull).ravel()
+        columns = np.flatnonzero(scores > 0)
+        return Prices(*finite_conjugate(backend, self.g, y), columns, scores[columns])

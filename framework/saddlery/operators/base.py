@@ -1,0 +1,82 @@
+"""What every operator offers."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from saddlery.arrays import Floats, Indices, Shape
+
+if TYPE_CHECKING:
+    from saddlery.operators.runs import Segments
+
+
+def _floored(sums: Floats) -> Floats:
+    """Empty rows and columns allow any step, so they take that of the lightest other."""
+    filled = sums > 1e-10 * sums.max()
+    return np.maximum(sums, sums[filled].min() if filled.any() else 1.0)
+
+
+class Operator(ABC):
+    """A linear map K. Its columns are numbered by the flat index of x, and its rows by that of v."""
+
+    input_shape: Shape
+    output_shape: Shape
+
+    restrictable = False
+    """Whether `restrict` works."""
+
+    @abstractmethod
+    def apply(self, x: Floats) -> Floats:
+        """K x."""
+
+    @abstractmethod
+    def adjoint(self, v: Floats) -> Floats:
+        """Kᵀ v."""
+
+    @property
+    def input_size(self) -> int:
+        return math.prod(self.input_shape)
+
+    @property
+    def output_size(self) -> int:
+        return math.prod(self.output_shape)
+
+    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats] | None:
+        """The row sums of |K|, and its column sums under `row_weights`. None if they are not known."""
+        return None
+
+    def norm_bound(self) -> float:
+        """An upper bound on the largest singular value."""
+        sums = self.absolute_sums(np.ones(self.output_shape))
+        if sums is None:
+            raise NotImplementedError(f"{type(self).__name__} needs norm_bound or absolute_sums")
+        return math.sqrt(sums[0].max() * sums[1].max())
+
+    def diagonal_steps(self, row_weights: Floats | None = None) -> tuple[Floats | float, Floats | float]:
+        """Primal and dual steps with |sqrt(sigma) K sqrt(tau)| <= 1. A heavier row gets a longer step."""
+        weights = np.ones(self.output_shape) if row_weights is None else row_weights
+        if (sums := self.absolute_sums(weights)) is None:
+            step = 1 / (self.norm_bound() or 1.0)
+            return step, step
+        return 1 / _floored(sums[1]), weights / _floored(sums[0])
+
+    def restrict(self, columns: Indices) -> "Operator":
+        """The operator made of these columns. Its input is shaped like `columns`."""
+        raise NotImplementedError(f"{type(self).__name__} cannot be restricted to some columns")
+
+    def merge_rows(self) -> "tuple[Operator, Segments] | None":
+        """The operator with equal neighbouring rows kept once, and the segments of rows that those stand for."""
+        return None
+
+    def shortlist(self, columns: Indices, scores: Floats, held: int) -> Indices:
+        """Which of `columns` should join a working set that has `held` columns. Higher scores help more."""
+        count = min(max(64, held), len(columns))
+        return columns[np.argpartition(-scores, count - 1)[:count]] if count else columns
+
+    def to_sparse(self) -> sparse.csc_array:
+        """The whole matrix, from flat x to flat v. Unless a subclass knows better, one `apply` a column."""
+        units = (np.eye(1, self.input_size, j).reshape(self.input_shape) for j in range(self.input_size))
+        return sparse.hstack([sparse.csc_array(self.apply(unit).reshape(-1, 1)) for unit in units], "csc")

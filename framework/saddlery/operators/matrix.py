@@ -1,0 +1,74 @@
+"""An explicit dense or sparse matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from saddlery.arrays import Floats, Indices, Shape, as_shape, real_array
+from saddlery.errors import InputError
+from saddlery.operators.base import Operator
+
+_LARGEST_GRAM = 2000
+
+
+def _exact_norm(matrix: Any) -> float | None:
+    """The norm, rounded up, of a matrix whose shorter side is small enough to find it quickly."""
+    if min(matrix.shape) > (_LARGEST_GRAM // 4 if sparse.issparse(matrix) else _LARGEST_GRAM):
+        return None
+    gram = matrix @ matrix.T if matrix.shape[0] < matrix.shape[1] else matrix.T @ matrix
+    largest = np.linalg.eigvalsh(gram.toarray() if sparse.issparse(gram) else gram)[-1]
+    return float(np.sqrt(max(largest, 0)) * (1 + 1e-9))
+
+
+class Matrix(Operator):
+    """A 2-D array or a SciPy sparse matrix. Give `input_shape` or `output_shape` if x or v is not flat."""
+
+    restrictable = True
+
+    def __init__(
+        self, matrix: Any, input_shape: Shape | None = None, output_shape: Shape | None = None
+    ) -> None:
+        if np.ndim(matrix) != 2 or 0 in np.shape(matrix):
+            raise InputError(f"the matrix must be 2-D and not empty; its shape is {np.shape(matrix)}")
+        if sparse.issparse(matrix):
+            self.matrix = sparse.csc_array(matrix, copy=True)
+            self.matrix.data = real_array(self.matrix.data, "the matrix").copy()
+            self.matrix.sum_duplicates()
+        else:
+            self.matrix = real_array(matrix, "the matrix")
+        self._transposed = self.matrix.T
+        self.output_shape = as_shape(output_shape or self.matrix.shape[0], "output_shape")
+        self.input_shape = as_shape(input_shape or self.matrix.shape[1], "input_shape")
+        if (self.output_size, self.input_size) != self.matrix.shape:
+            raise InputError(
+                f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}"
+            )
+
+    def apply(self, x: Floats) -> Floats:
+        return np.reshape(self.matrix @ x.ravel(), self.output_shape)
+
+    def adjoint(self, v: Floats) -> Floats:
+        return np.reshape(self._transposed @ v.ravel(), self.input_shape)
+
+    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats]:
+        sizes = abs(self.matrix)
+        columns = sizes.T @ row_weights.ravel()
+        return sizes.sum(axis=1).reshape(self.output_shape), columns.reshape(self.input_shape)
+
+    def norm_bound(self) -> float:
+        exact = _exact_norm(self.matrix)
+        return min(super().norm_bound(), float((self.matrix**2).sum()) ** 0.5) if exact is None else exact
+
+    def diagonal_steps(self, row_weights: Floats | None = None) -> tuple[Floats | float, Floats | float]:
+        """With mixed signs the absolute sums are far too careful, so stretch the steps to the true limit."""
+        tau, sigma = super().diagonal_steps(row_weights)
+        scaled = self.matrix * np.sqrt(tau).reshape(1, -1) * np.sqrt(sigma).reshape(-1, 1)
+        norm = _exact_norm(scaled) or 1.0
+        return tau / norm, sigma / norm
+
+    def restrict(self, columns: Indices) -> Operator:
+        return Matrix(self.matrix[:, columns.ravel()], columns.shape, self.output_shape)
+
+    def to_sparse(self) -> sparse.csc_array:
+        return sparse.csc_array(self.matrix, copy=True)

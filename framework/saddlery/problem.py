@@ -1,0 +1,36 @@
+"""The saddle-point problem, as data."""
+
+from dataclasses import dataclass
+
+from saddlery.arrays import Floats, real_array
+from saddlery.errors import InputError
+from saddlery.functions import Function
+from saddlery.operators import Operator
+
+
+@dataclass(frozen=True, eq=False)
+class SaddleProblem:
+    """The minimum over x of the maximum over v of g(x) + <Kx, v> - h(v).
+
+    Its primal objective is g(x) + h*(Kx) and its dual objective is -g*(-Kᵀv) - h(v).
+    `x0` and `v0` are where solvers start; by default, at the feasible points nearest to zero.
+    """
+
+    g: Function
+    K: Operator
+    h: Function
+    x0: Floats | None = None
+    v0: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.K, Operator):
+            raise InputError(f"K must be an operator, such as Matrix(array); got {type(self.K).__name__}")
+        for name, start, shape in ("g", "x0", self.K.input_shape), ("h", "v0", self.K.output_shape):
+            function, point = getattr(self, name), getattr(self, start)
+            if not isinstance(function, Function):
+                raise InputError(f"{name} must be a saddlery Function; got {type(function).__name__}")
+            function.check_shape(shape)
+            if point is not None:
+                vars(self)[start] = point = real_array(point, start)
+                if point.shape != shape:
+                    raise InputError(f"{start} has shape {point.shape}, but the operator needs {shape}")

@@ -1,0 +1,49 @@
+"""What every solver offers."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from saddlery.lowered import Lowered, Point
+from saddlery.problem import SaddleProblem
+
+
+class State(Protocol):
+    """A frozen dataclass of arrays and numbers: everything that changes during a run."""
+
+    @property
+    def iteration(self) -> int: ...
+
+
+S = TypeVar("S", bound=State)
+
+
+class Solver(ABC, Generic[S]):
+    """Frozen settings. The run loop calls `init`, then `point` and `step` in turn, and judges each point."""
+
+    name: ClassVar[str]
+    default_tol: ClassVar[float] = 1e-4
+
+    @abstractmethod
+    def init(self, lowered: Lowered) -> S:
+        """The state at iteration 0."""
+
+    @abstractmethod
+    def step(self, lowered: Lowered, state: S, limit: int) -> S:
+        """Go on to the next check of the gap: at least one iteration, and at most `limit`."""
+
+    @abstractmethod
+    def point(self, state: S) -> Point:
+        """The iterate to certify."""
+
+    def objection(self, problem: SaddleProblem) -> str | None:
+        """Why this solver cannot take the problem, or None if it can."""
+        return None
+
+    def preference(self, problem: SaddleProblem) -> float:
+        """`auto` takes the highest. `halpern` is 1."""
+        return 0.0
+
+    def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
+        """About how many numbers a run keeps at once, and how many of them are in its largest array."""
+        sizes = problem.K.input_size, problem.K.output_size
+        return 14 * sum(sizes), max(sizes)

@@ -1,0 +1,58 @@
+"""Equal rows of a restricted operator, joined into one dual variable for the length of a round."""
+
+from typing import Self
+
+import numpy as np
+
+from saddlery.arrays import Array, Floats, Namespace
+from saddlery.functions import Linear
+from saddlery.lowered import Lowered
+from saddlery.operators import Operator, Segments
+
+
+def _share(xp: Namespace, h: Linear, old: Array, new: Array) -> Array:
+    """The share of its room towards a bound that each sum has used; negative towards the lower bound."""
+    room = xp.where(new > old, h.upper - old, old - h.lower)
+    return xp.where(room > 0, (new - old) / room, 0.0)
+
+
+def _moved(xp: Namespace, h: Linear, v: Array, share: Array) -> Array:
+    return h.project(xp, v + xp.maximum(share, 0.0) * (h.upper - v) + xp.minimum(share, 0.0) * (v - h.lower))
+
+
+class MergedRows:
+    """Where h has one slope on a box, equal rows act only through their sum, whose box is the sum of theirs.
+
+    `K`, `h` and `v` are the smaller problem's operator, function and dual point.
+    """
+
+    def __init__(self, lowered: Lowered, h: Linear, K: Operator, segments: Segments, v: Array) -> None:
+        backend = lowered.backend
+        self._lowered, self._segments, self._unmerged = lowered, backend.lower_operator(segments), v
+        lower, upper = (segments.apply(np.broadcast_to(b, segments.input_shape)) for b in (h.lower, h.upper))
+        self.K, self.h = K, Linear(h.slope, lower, upper)
+        self._sums = backend.to_host(self._segments.apply(v))
+        self.v = backend.asarray(self._sums)
+
+    @classmethod
+    def of(cls, lowered: Lowered, K: Operator, v: Array) -> Self | None:
+        """None if h or the restricted operator K does not allow merging."""
+        h = lowered.problem.h
+        if isinstance(h, Linear) and h.bounded and np.ndim(h.slope) == 0 and (merged := K.merge_rows()):
+            return cls(lowered, h, *merged, v)
+        return None
+
+    def weights(self) -> Floats:
+        """Each row's claim on the step budget: its box's width, scaled down near a bound.
+
+        Most rows sit at a bound and stay there. Counting them in full would shorten every column's step.
+        """
+        width = self.h.upper - self.h.lower
+        room = np.maximum(np.minimum(self._sums - self.h.lower, self.h.upper - self._sums), 0)
+        return np.asarray(0.03 * width + np.sqrt(2 * room * width) + 1e-12 * (width.max() or 1.0))
+
+    def spread(self, v: Array) -> Array:
+        """The unmerged point with sums `v`. It keeps the differences within a segment, as pricing needs them."""
+        backend = self._lowered.backend
+        share = backend.run(_share, backend.lower_function(self.h, self.K.output_shape), self.v, v)
+        return backend.run(_moved, self._lowered.h, self._unmerged, self._segments.adjoint(share))

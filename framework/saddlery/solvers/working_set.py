@@ -1,0 +1,121 @@
+"""Iterate on the few columns that matter, and price all the others once a round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from saddlery.arrays import Array, Floats, Indices, Namespace, require_count
+from saddlery.functions import Function
+from saddlery.lowered import Lowered, Point, feasible_start, has_flat_cost
+from saddlery.operators import TemplateBank
+from saddlery.problem import SaddleProblem
+from saddlery.solvers.base import Solver
+from saddlery.solvers.halpern import Halpern
+from saddlery.solvers.merged_rows import MergedRows
+
+_LONGEST_EPOCH = 150
+
+
+@dataclass(frozen=True)
+class WorkingSetState:
+    iteration: int
+    columns: Indices
+    """Flat indices into x, shaped (group size, count). The group size is 1 unless g is grouped."""
+    x: Array
+    """The values on `columns`."""
+    v: Array
+    omega: float
+
+
+def _nearly_moving(xp: Namespace, g: Function, KTv: Array) -> Array:
+    """Not zero where a pull 5% stronger would move a column off zero."""
+    return g.prox(xp, -1.05 * KTv, 1.0)
+
+
+def _columns_of(problem: SaddleProblem, groups: Indices) -> Indices:
+    size = problem.K.input_shape[0] if problem.g.grouped else 1
+    return groups + np.arange(size)[:, None] * (problem.K.input_size // size)
+
+
+def _start(problem: SaddleProblem) -> tuple[Indices, Floats]:
+    """The non-zeros of the start, and always column 0, so that the set is not empty."""
+    first = _columns_of(problem, np.zeros(1, np.intp))
+    if problem.x0 is None and has_flat_cost(problem.g):
+        return first, np.zeros(first.shape)
+    x = feasible_start(problem.g, problem.x0, problem.K.input_shape).reshape(len(first), -1)
+    groups = np.union1d(first[0], np.flatnonzero(x.any(axis=0)))
+    return _columns_of(problem, groups), x[:, groups]
+
+
+@dataclass(frozen=True)
+class WorkingSet(Solver[WorkingSetState]):
+    """Each round adds the columns that would leave zero, runs `Halpern` on the set, and drops idle columns.
+
+    The gap is always that of the whole problem. It takes any operator that can be restricted to some
+    columns, and pays when the solution is sparse. When most columns are in use, `Halpern` alone is better.
+    """
+
+    name = "working-set"
+    first_round: int = 24
+    """Iterations in the first round. Each later one is longer by a fourteenth of the iterations so far."""
+
+    def __post_init__(self) -> None:
+        require_count(self.first_round, "first_round")
+
+    def objection(self, problem: SaddleProblem) -> str | None:
+        if problem.K.restrictable:
+            return None
+        return f"it needs an operator that can be restricted to some columns, not {type(problem.K).__name__}"
+
+    def preference(self, problem: SaddleProblem) -> float:
+        K = problem.K
+        wide = isinstance(K, TemplateBank) or K.input_size >= max(1000, 2 * K.output_size)
+        return 2.0 if wide and problem.g.sparsifying else 0.0
+
+    def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
+        K = problem.K
+        whole = 0 if has_flat_cost(problem.g) else K.input_size
+        return 20 * K.output_size + 6 * whole, max(K.output_size, whole)
+
+    def init(self, lowered: Lowered) -> WorkingSetState:
+        columns, x = _start(lowered.problem)
+        return WorkingSetState(0, columns, lowered.backend.asarray(x), lowered.start_v(), 1.0)
+
+    def step(self, lowered: Lowered, state: WorkingSetState, limit: int) -> WorkingSetState:
+        problem, backend = lowered.problem, lowered.backend
+        columns, x = self._grown(lowered, state)
+        g, K = problem.g.restrict(columns, problem.K.input_shape), problem.K.restrict(columns)
+        rows = MergedRows.of(lowered, K, state.v)
+        restricted = Lowered(
+            SaddleProblem(g, rows.K, rows.h) if rows else SaddleProblem(g, K, problem.h), backend
+        )
+
+        count = min(self.first_round + state.iteration // 14, limit)
+        halpern = Halpern(check_every=-(-count // -(-count // _LONGEST_EPOCH)))
+        v, weights = (rows.v, rows.weights()) if rows else (state.v, None)
+        inner = halpern.start_at(restricted, backend.asarray(x), v, state.omega, weights)
+        while inner.iteration < count:
+            inner = halpern.step(restricted, inner, count - inner.iteration)
+        x, v = backend.to_host(inner.Tz[0]), inner.Tz[1]
+
+        moving = backend.to_host(backend.run(_nearly_moving, restricted.g, restricted.K.adjoint(v)))
+        kept = x.any(axis=0) | moving.any(axis=0)
+        kept[0] |= not kept.any()
+        return WorkingSetState(
+            state.iteration + count,
+            columns[:, kept],
+            backend.asarray(x[:, kept]),
+            rows.spread(v) if rows else v,
+            inner.omega,
+        )
+
+    def _grown(self, lowered: Lowered, state: WorkingSetState) -> tuple[Indices, Floats]:
+        prices = lowered.price(state.v, state.columns)
+        joining = lowered.problem.K.shortlist(prices.columns, prices.scores, state.columns.shape[1])
+        new = _columns_of(lowered.problem, joining)
+        return np.hstack([state.columns, new]), np.hstack(
+            [lowered.backend.to_host(state.x), np.zeros(new.shape)]
+        )
+
+    def point(self, state: WorkingSetState) -> Point:
+        return Point(state.x, state.v, state.columns)

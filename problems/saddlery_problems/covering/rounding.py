@@ -1,0 +1,108 @@
+"""From the relaxed solution to a 0/1 answer, by thresholding and local moves."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from saddlery.arrays import Floats, Indices
+from saddlery.operators import TemplateBank
+
+_THRESHOLDS = 0.3, 0.5
+_LEAST_GAIN = 1e-9
+
+
+class _Pool:
+    """The candidate placements, on the segments of pixels that they cannot tell apart."""
+
+    def __init__(self, f: Floats, bank: TemplateBank, mu: float, columns: Indices) -> None:
+        self.runs, segments = bank.restrict(columns).merge_rows()
+        self.worth = segments.apply(f)
+        self.cost = mu + self.runs.adjoint(segments.lengths - self.worth)
+
+    def objective(self, chosen: NDArray[np.bool_]) -> float:
+        lack = np.maximum(1 - self.runs.apply(chosen.astype(float)), 0)
+        return float(self.cost[chosen].sum() + (self.worth * lack).sum())
+
+
+class _Search:
+    """Removes a placement, or adds one and removes those that it makes idle, while the objective falls."""
+
+    def __init__(self, pool: _Pool, matrix: sparse.csc_array, chosen: NDArray[np.bool_]) -> None:
+        self._pool, self._matrix, self.chosen = pool, matrix, chosen.copy()
+        self._depth = pool.runs.apply(chosen.astype(float))
+
+    def descend(self) -> None:
+        while sum(self._try(move) for move in self._promising_moves()):
+            pass
+
+    def _promising_moves(self) -> list[list[int]]:
+        """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""
+        pool, members = self._pool, np.flatnonzero(self.chosen)
+        needed = self._matrix[:, members]
+        needed.data = pool.worth[needed.indices] * np.clip(
+            needed.data + 1 - self._depth[needed.indices], 0, needed.data
+        )
+        needed.eliminate_zeros()
+        change = pool.cost - pool.runs.adjoint(pool.worth * (self._depth < 1 - _LEAST_GAIN))
+        change[members] = needed.sum(axis=0) - pool.cost[members]
+
+        relief = (self._matrix.T @ needed).tocoo()  # what each candidate would take over from each member
+        new, old = relief.row, members[relief.col]
+        saving = change[old] - relief.data
+        freed = np.flatnonzero(~self.chosen[new] & (saving < 0))
+        freed = freed[np.argsort(saving[freed])]
+        change += np.bincount(new[freed], saving[freed], len(change))
+        good = np.argsort(change)[: np.count_nonzero(change < -_LEAST_GAIN)]
+        moves = {int(j): [int(j)] for j in good}
+        for j, i in zip(new[freed].tolist(), old[freed].tolist(), strict=True):
+            if j in moves:
+                moves[j].append(i)
+        return list(moves.values())
+
+    def _flip(self, j: int) -> float:
+        """Add or remove placement j, and return the change in the objective."""
+        entries = slice(*self._matrix.indptr[j : j + 2])
+        rows, sign = self._matrix.indices[entries], -1 if self.chosen[j] else 1
+        before = self._depth[rows]
+        self._depth[rows] = after = before + sign * self._matrix.data[entries]
+        self.chosen[j] ^= True
+        uncovered = np.minimum(before, 1) - np.minimum(after, 1)
+        return float(sign * self._pool.cost[j] + self._pool.worth[rows] @ uncovered)
+
+    def _try(self, move: list[int]) -> bool:
+        change, flipped = self._flip(move[0]), [move[0]]
+        for i in move[1:]:
+            if self.chosen[i]:
+                if (saving := self._flip(i)) < 0:
+                    change += saving
+                    flipped.append(i)
+                else:
+                    self._flip(i)
+        if change < -_LEAST_GAIN:
+            return True
+        for j in flipped:
+            self._flip(j)
+        return False
+
+
+def round_covering(
+    f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, primal: float
+) -> tuple[Indices, float]:
+    """The best 0/1 choice found among `columns`, whose relaxed values are `x`, and its objective."""
+    most = max(2000, int(40 * f.size / max(bank.areas.mean(), 1)))
+    if len(x) > most:  # a solver stopped early can leave a little on every column
+        largest = np.argpartition(-x, most)[:most]
+        columns, x = columns[largest], x[largest]
+    if not len(x):
+        return columns, float(f.sum())
+    pool = _Pool(f, bank, mu, columns)
+    matrix = pool.runs.to_sparse()
+    answers = []
+    for threshold in _THRESHOLDS:
+        search = _Search(pool, matrix, x > threshold)
+        search.descend()
+        answers.append((pool.objective(search.chosen), search.chosen))
+        if answers[-1][0] <= primal * (1 + 1e-4):
+            break
+    objective, chosen = min(answers, key=lambda answer: answer[0])
+    return columns[chosen], objective
