@@ -77,16 +77,18 @@ class _Runs:
         is_line = np.zeros(runs.output_size + 1, bool)
         is_line[runs.lines] = True
         starts, stops = runs.spans.T
-        self._jumps = runs.jumps.copy()
-        self._jumps.data[1::2][is_line[stops]] = 0
-        self._jumps.data[::2][starts == stops] = self._jumps.data[1::2][starts == stops] = 0
+        opening = runs.weights * (starts < stops)
+        entries = np.stack([opening, opening * ~is_line[stops] * -1], axis=1).ravel()
+        places = runs.spans.ravel().astype(np.int32), 2 * runs.offsets.astype(np.int32)
+        self._jumps = sparse.csc_array((entries, *places), shape=(runs.output_size + 1, runs.input_size))
         self._jumps.eliminate_zeros()
 
     @cached_property
     def _by_row(self) -> tuple[DeviceArray, ...]:
         matrix = self._jumps.tocsr()
-        rows = self._backend.device.upload(matrix.tocoo(copy=False).row, np.int32)
-        return *_Rows(self._backend, matrix, self._runs.output_shape).arrays, rows
+        rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+        arrays = _Rows(self._backend, matrix, self._runs.output_shape).arrays
+        return *arrays, self._backend.device.upload(rows, np.int32)
 
     @cached_property
     def _by_column(self) -> _Rows:

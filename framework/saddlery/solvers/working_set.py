@@ -106,7 +106,8 @@ class WorkingSet(Solver[WorkingSetState]):
             columns[:, kept],
             backend.asarray(x[:, kept]),
             rows.spread(v) if rows else v,
-            inner.omega,
+            # A short round's estimate of the primal weight is noisy, so only a large move is believed.
+            state.omega if 1 / 3 < inner.omega / state.omega < 3 else inner.omega,
         )
 
     def _grown(self, lowered: Lowered, state: WorkingSetState) -> tuple[Indices, Floats]:

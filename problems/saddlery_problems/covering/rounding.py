@@ -2,12 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from saddlery.arrays import Floats, Indices
 from saddlery.operators import TemplateBank
 
-_THRESHOLDS = 0.3, 0.5
+_THRESHOLD = 0.3
+"""Below a half, since an object's weight is often split among near copies and surplus is easy to remove."""
 _LEAST_GAIN = 1e-9
 
 
@@ -27,13 +27,14 @@ class _Pool:
 class _Search:
     """Removes a placement, or adds one and removes those that it makes idle, while the objective falls."""
 
-    def __init__(self, pool: _Pool, matrix: sparse.csc_array, chosen: NDArray[np.bool_]) -> None:
-        self._pool, self._matrix, self.chosen = pool, matrix, chosen.copy()
+    def __init__(self, pool: _Pool, chosen: NDArray[np.bool_]) -> None:
+        self._pool, self._matrix, self.chosen = pool, pool.runs.to_sparse(), chosen.copy()
         self._depth = pool.runs.apply(chosen.astype(float))
 
-    def descend(self) -> None:
+    def descend(self) -> NDArray[np.bool_]:
         while sum(self._try(move) for move in self._promising_moves()):
             pass
+        return self.chosen
 
     def _promising_moves(self) -> list[list[int]]:
         """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""
@@ -70,6 +71,8 @@ class _Search:
         return float(sign * self._pool.cost[j] + self._pool.worth[rows] @ uncovered)
 
     def _try(self, move: list[int]) -> bool:
+        if len(move) > 1 and not self.chosen[move[1]]:
+            return False  # a better move has already replaced the member that this one counted on
         change, flipped = self._flip(move[0]), [move[0]]
         for i in move[1:]:
             if self.chosen[i]:
@@ -86,7 +89,7 @@ class _Search:
 
 
 def round_covering(
-    f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, primal: float
+    f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, dual: float
 ) -> tuple[Indices, float]:
     """The best 0/1 choice found among `columns`, whose relaxed values are `x`, and its objective."""
     most = max(2000, int(40 * f.size / max(bank.areas.mean(), 1)))
@@ -96,13 +99,7 @@ def round_covering(
     if not len(x):
         return columns, float(f.sum())
     pool = _Pool(f, bank, mu, columns)
-    matrix = pool.runs.to_sparse()
-    answers = []
-    for threshold in _THRESHOLDS:
-        search = _Search(pool, matrix, x > threshold)
-        search.descend()
-        answers.append((pool.objective(search.chosen), search.chosen))
-        if answers[-1][0] <= primal * (1 + 1e-4):
-            break
-    objective, chosen = min(answers, key=lambda answer: answer[0])
-    return columns[chosen], objective
+    chosen = x > _THRESHOLD
+    if pool.objective(chosen) > dual * (1 + 1e-4):
+        chosen = _Search(pool, chosen).descend()
+    return columns[chosen], pool.objective(chosen)

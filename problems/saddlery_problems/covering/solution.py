@@ -71,7 +71,7 @@ def cover(
     x = result.values.ravel()
     columns = np.flatnonzero(x) if result.working_set is None else result.working_set.ravel()
     x = x[columns] if result.working_set is None else x
-    chosen, objective = round_covering(f, bank, float(mu), columns, x, result.primal)
+    chosen, objective = round_covering(f, bank, float(mu), columns, x, result.dual)
 
     def placed(flat: Indices) -> Indices:
         return np.stack(np.unravel_index(flat, bank.input_shape), axis=1)
