@@ -60,9 +60,11 @@ def run(
     with progress_bar(solver.name, stopping.tol, progress) as show:
         try:
             while status is None:
-                if history:
-                    state = solver.step(lowered, state, stopping.max_iterations - state.iteration)
-                if not certificate.observe(solver.point(state)):
+                with np.errstate(all="ignore"):
+                    if history:
+                        state = solver.step(lowered, state, stopping.max_iterations - state.iteration)
+                    is_finite = certificate.observe(solver.point(state))
+                if not is_finite:
                     status = Status.NON_FINITE
                     break
                 history.append(record())

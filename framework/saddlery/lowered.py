@@ -45,7 +45,7 @@ def _overshoot(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
 
 
 def _pull(xp: Namespace, g: Function, y: Array, step: float) -> Array:
-    return xp.abs(g.prox(xp, step * y, step))
+    return xp.abs(g.prox(xp, step * y, step)) / step
 
 
 def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float]:

@@ -15,7 +15,6 @@ from saddlery import InputError, SaddleryError, TooLargeError
 PIXEL_LIMIT = 150_000_000
 
 _Pixels = NDArray[Any]
-_TIFF_SUFFIXES = ".tif", ".tiff", ".btf"
 
 
 def _require_size(pixels: int, path: Path) -> None:
@@ -67,8 +66,6 @@ def _read_other(path: Path) -> tuple[_Pixels, int]:
         Image.open(path) as image,
     ):
         _require_size(image.width * image.height, path)
-        if image.format == "TIFF":
-            return _read_tiff(path)
         if image.format != "MPO":  # a camera's JPEG, whose further frames are previews
             _require_single(getattr(image, "n_frames", 1), path)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -100,7 +97,9 @@ def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
 def read_image(path: Path) -> NDArray[np.float32]:
     """The picture with shape (rows, columns, 1 or 3), in the file's own units."""
     try:
-        pixels, orientation = (_read_tiff if path.suffix.lower() in _TIFF_SUFFIXES else _read_other)(path)
+        with path.open('rb') as file:
+            reader = _read_tiff if imagecodecs.tiff_check(file.read(8)) else _read_other
+        pixels, orientation = reader(path)
     except SaddleryError:
         raise
     except Exception as error:  # each decoder has its own kinds of error

@@ -2,10 +2,9 @@
 
 import copy
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -26,16 +25,17 @@ def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
 class Function(ABC):
     """A closed convex function that is a sum of terms: one for each element, or for each group.
 
-    A subclass is a frozen dataclass. Its numbers and arrays are its parameters, and broadcast against the
-    variable. Its methods are formulas: they use arithmetic and `xp` only, and never branch on a parameter.
+    A subclass is a frozen dataclass. Its fields of type `Array` or `float` are its parameters, which
+    broadcast against the variable. Its methods are formulas: they use arithmetic and `xp` only, and never
+    branch on a parameter.
     """
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, numbers.Number | list | np.ndarray) and not isinstance(value, bool):
-                label = f"{type(self).__name__}'s {name}"
-                array = real_array(value, label, infinite=name in ("lower", "upper"))  # type: ignore[arg-type]
-                vars(self)[name] = array if array.ndim else float(array)
+        for field in fields(self):  # type: ignore[arg-type]
+            if field.type in (Array, "Array", float, "float"):
+                label, is_bound = f"{type(self).__name__}'s {field.name}", field.name in ("lower", "upper")
+                array = real_array(getattr(self, field.name), label, infinite=is_bound)
+                vars(self)[field.name] = array if array.ndim else float(array)
 
     @abstractmethod
     def value(self, xp: Namespace, x: Array) -> Array:

@@ -81,7 +81,7 @@ class TemplateBank(Operator):
 
     @property
     def _frame(self) -> Shape:
-        return tuple(n + reach for n, reach in zip(self.output_shape, self.reach, strict=True))
+        return tuple(-(-(n + reach) // 16) * 16 for n, reach in zip(self.output_shape, self.reach, strict=True))
 
     @cached_property
     def _spectra(self) -> NDArray[np.complex128]:
@@ -110,10 +110,11 @@ class TemplateBank(Operator):
         counts = np.diff(self.runs.offsets)[template]
         picked, offsets = ranges(self.runs.offsets[template], counts)
         rows = self.runs.rows[picked] + np.repeat(row, counts)
-        weights = self.runs.weights[picked] * ((rows >= 0) & (rows < height))
         spans = self.runs.spans.take(picked, axis=0) + np.repeat(column, 2 * counts).reshape(-1, 2)
-        spans = spans.clip(0, width) + np.repeat(rows.clip(0, height - 1) * width, 2).reshape(-1, 2)
-        return Runs(offsets, spans, weights, np.arange(height + 1) * width, columns.shape, self.output_shape)
+        spans = spans.clip(0, width) + np.repeat(rows * width, 2).reshape(-1, 2)
+        spans[(rows < 0) | (rows >= height)] = 0
+        lines = np.arange(height + 1) * width
+        return Runs(offsets, spans, self.runs.weights[picked], lines, columns.shape, self.output_shape)
 
     def to_sparse(self) -> sparse.csc_array:
         return self.restrict(np.arange(self.input_size)).to_sparse()

@@ -91,7 +91,7 @@ wrote        {table} and {overlay}"""
     "--mu",
     type=click.FloatRange(0),
     help="The fewest pixels that an object must cover alone. Raise it for fewer objects.  "
-    "[default: 35% of the smallest shape]",
+    "[default: about a fifth of a typical object]",
 )
 @shared_options
 def cover_command(

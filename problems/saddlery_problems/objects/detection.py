@@ -1,5 +1,6 @@
 """From a picture to placed outlines: infer what was not given, shrink the foreground, and cover it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,17 +9,20 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from saddlery import InputError
-from saddlery.arrays import Floats, real_array, require_memory
+from saddlery.arrays import real_array, require_memory, require_number
 from saddlery_problems.covering import Covering, cover
-from saddlery_problems.objects.foreground import Polarity, find_foreground
+from saddlery_problems.objects.foreground import Foreground, Polarity, find_foreground
 from saddlery_problems.objects.shapes import Outline, family
-from saddlery_problems.objects.sizes import estimate_widths
+from saddlery_problems.objects.sizes import Widths, estimate_widths
 
-_WORKING_WIDTH = 20
-"""The foreground is shrunk until the narrowest template has this many pixels across. More add only time."""
+_FIRST_LOOK = 500_000
+"""Pixels in the copy that sizes are first estimated on."""
 
-_MU_SHARE = 0.35
-"""By default, an object must alone cover this share of the smallest template."""
+_WORKING_WIDTH = 36
+"""The image is shrunk until a typical object has about this many pixels across. More add only time."""
+
+_MU_SHARE = 0.22
+"""By default an object must alone cover this share of a typical one, but at most 0.6 of the smallest."""
 
 
 class Found(NamedTuple):
@@ -40,9 +44,34 @@ class Detection:
     covering: Covering
 
 
-def _resized(values: Floats, scale: float) -> Floats:
-    size = max(1, round(values.shape[1] * scale)), max(1, round(values.shape[0] * scale))
-    return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.BOX), float)
+class _View(NamedTuple):
+    """The image at one scale, and the sizes that it suggests, in the image's own pixels."""
+
+    scale: float
+    foreground: Foreground
+    widths: Widths | None
+
+    @classmethod
+    def of(cls, grey: Image.Image, scale: float, polarity: Polarity | None) -> "_View":
+        size = max(1, round(grey.width * scale)), max(1, round(grey.height * scale))
+        require_memory(200 * size[0] * size[1], "the image")
+        foreground = find_foreground(np.asarray(grey.resize(size, Image.Resampling.BOX), float), polarity)
+        widths = estimate_widths(foreground.probability)
+        return cls(scale, foreground, widths and Widths(*(width / scale for width in widths)))
+
+
+def _survey(grey: Image.Image, polarity: Polarity | None) -> _View:
+    """Look at a small copy first, and then at the scale that suits what was seen there."""
+    view = _View.of(grey, min(1.0, math.sqrt(_FIRST_LOOK / (grey.width * grey.height))), polarity)
+    for _ in range(3):
+        scale = min(1.0, _WORKING_WIDTH / view.widths.typical) if view.widths else 1.0
+        if 0.7 < scale / view.scale < 1.2:
+            break
+        closer = _View.of(grey, scale, view.foreground.polarity if view.widths else polarity)
+        if view.widths and not closer.widths:
+            break
+        view = closer
+    return view
 
 
 def detect(
@@ -54,29 +83,33 @@ def detect(
     **options: Any,
 ) -> Detection:
     """Find the objects in an image of shape (rows, columns, channels). `options` go to `cover`."""
-    height, width = image.shape[:2]
-    require_memory(64 * height * width, "the image")
-    if diameters is not None and diameters[0] > 2 * max(height, width):
-        raise InputError(
-            f"a diameter of {diameters[0]:g} pixels is too large for a {width} by {height} image"
-        )
-    probability, polarity = find_foreground(real_array(image.mean(axis=2), "the image"), polarity)
-    sizes = diameters or estimate_widths(probability)
-    if sizes is None:
-        probability, sizes = np.zeros_like(probability), (_WORKING_WIDTH, _WORKING_WIDTH)
-    outlines = family(shape, *sizes, by_width=diameters is None)
-    mu = _MU_SHARE * min(outline.area for outline in outlines) if mu is None else mu
+    if mu is not None:
+        require_number(mu, "mu")
+    levels = real_array(image.mean(axis=2), "the image")
+    grey = Image.fromarray((levels - levels.min()).astype(np.float32))
+    if diameters is None:
+        view = _survey(grey, polarity)
+        if view.widths is None:
+            view.foreground.probability[:] = 0
+        least, typical, greatest = view.widths or Widths(*[_WORKING_WIDTH / view.scale] * 3)
+        outlines = family(shape, least, greatest, by_width=True)
+    elif diameters[0] > 2 * max(grey.size):
+        raise InputError(f"a diameter of {diameters[0]:g} pixels is too large for an image of {grey.size}")
+    else:
+        outlines = family(shape, *diameters, by_width=False)
+        least = min(outline.width for outline in outlines)
+        typical = least * math.sqrt(diameters[1] / diameters[0])
+        view = _View.of(grey, min(1.0, _WORKING_WIDTH / min(typical, 2 * least)), polarity)
+    if mu is None:
+        mu = min(outline.area for outline in outlines) * min(0.6, _MU_SHARE * (typical / least) ** 2)
 
-    scale = min(1.0, _WORKING_WIDTH / min(outline.width for outline in outlines))
-    foreground = _resized(probability, scale).clip(0, 1)
-    covering = cover(
-        foreground, [outline.scaled(scale).mask() for outline in outlines], mu * scale**2, **options
-    )
-
-    down, across = np.divide(probability.shape, foreground.shape).tolist()
+    probability, polarity = view.foreground
+    templates = [outline.scaled(view.scale).mask() for outline in outlines]
+    covering = cover(probability, templates, mu * view.scale**2, **options)
+    down, across = np.divide(levels.shape, probability.shape).tolist()
     objects = [
         Found((column + 0.5) * across - 0.5, (row + 0.5) * down - 0.5, outlines[k])
         for k, row, column in sorted(covering.placements.tolist(), key=lambda placement: placement[1:])
     ]
     spread = [outline.diameter for outline in outlines]
-    return Detection(objects, polarity, (min(spread), max(spread)), mu, scale, covering)
+    return Detection(objects, polarity, (min(spread), max(spread)), mu, view.scale, covering)

@@ -1,15 +1,18 @@
 """Estimates how wide the objects of a foreground are."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import remove_small_holes
 
 from saddlery.arrays import Floats
+from saddlery_problems.objects.foreground import Mask
 
 _NARROWEST = 4.0
 
 
-def _inscribed_radii(mask: np.typing.NDArray[np.bool_]) -> Floats:
+def _inscribed_radii(mask: Mask) -> Floats:
     """The radii of the locally largest circles inside the mask, none centred inside a larger one."""
     distance = ndimage.distance_transform_edt(mask)
     rows, columns = np.nonzero(
@@ -30,12 +33,18 @@ def _typical(radii: Floats, shares: list[float]) -> Floats:
     return np.asarray(np.quantile(radii, shares, weights=radii, method="inverted_cdf"))
 
 
-def estimate_widths(probability: Floats) -> tuple[float, float] | None:
-    """The least and the greatest width, or None if nothing is wide enough to be an object."""
+class Widths(NamedTuple):
+    least: float
+    typical: float
+    greatest: float
+
+
+def estimate_widths(probability: Floats) -> Widths | None:
+    """None if nothing is wide enough to be an object."""
     mask = probability > 0.5
     if not len(radii := _inscribed_radii(mask)):
         return None
     speck = 0.1 * np.pi * _typical(radii, [0.9])[0] ** 2
     radii = _inscribed_radii(remove_small_holes(mask, max_size=int(speck)))
-    low, middle, high = 2 * _typical(radii, [0.1, 0.5, 0.98])
-    return max(0.9 * low, middle / 2, _NARROWEST), min(1.1 * high, 3 * middle)
+    low, middle, high = (2 * _typical(radii, [0.1, 0.5, 0.98])).tolist()
+    return Widths(max(0.9 * low, middle / 2, _NARROWEST), middle, min(1.1 * high, 3 * middle))

@@ -1,0 +1,94 @@
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from saddlery import (
+    BackendUnavailableError,
+    InputError,
+    Lowered,
+    SaddleProblem,
+    create_backend,
+    create_problem,
+    solve,
+)
+from saddlery.functions import Conjugate, GroupL2, SquaredL2
+from saddlery.operators import GridDifferences
+from saddlery.solvers import FPD
+from saddlery_backends.opencl import OpenCLBackend, device
+
+
+def large_problem():
+    image = np.random.default_rng(0).random((400, 400))
+    return SaddleProblem(SquaredL2(1, image), GridDifferences(image.shape), Conjugate(GroupL2(0.02)))
+
+
+def test_an_iteration_is_two_kernels_and_no_transfer(monkeypatch):
+    backend = create_backend("opencl")
+    lowered, solver = Lowered(large_problem(), backend), FPD(check_every=10)
+    state, launches, launch = solver.init(lowered), [], backend.device.launch
+    monkeypatch.setattr(backend.device, "launch", lambda *arguments: launches.append(launch(*arguments)))
+    monkeypatch.delattr(cl, "enqueue_copy")
+    solver.step(lowered, state, 10)
+    assert len(launches) == 20
+
+
+def test_auto_takes_opencl_for_a_large_problem():
+    assert solve(large_problem(), tol=0.1).backend.startswith("opencl")
+
+
+def test_a_device_without_fp64_gives_a_true_certificate(monkeypatch):
+    monkeypatch.setattr(device, "has_float64", lambda _: False)
+    sources, build = [], device._kernel
+    monkeypatch.setattr(device, "_kernel", lambda *given: sources.append(given[1]) or build(*given))
+    problem = create_problem("figure4")
+    result = solve(problem, backend="opencl")
+    again = solve(problem, backend="numpy", start=result)
+    assert "float32" in result.backend
+    assert (result.primal, result.dual) == pytest.approx((again.primal, again.dual), rel=1e-12)
+    for source in sources:
+        code = re.sub(r"#if DOUBLE.*?#else|//[^\n]*|REAL\([^)]*\)", "", source, flags=re.DOTALL)
+        assert not re.search(r"double|\d\.\d", code)
+    with pytest.raises(InputError, match="precision must be single"):
+        OpenCLBackend(precision="double")
+
+
+def test_choosing_a_device():
+    first = device.choose("0")
+    assert create_backend(f"opencl:{first.name.upper()}").device.cl.name == first.name
+    with pytest.raises(InputError, match="no OpenCL device matches 'abacus'; the devices are 0: "):
+        create_backend("opencl:abacus")
+    with pytest.raises(InputError, match="no OpenCL device matches '97'"):
+        create_backend("opencl:97")
+
+
+def no_platform():
+    raise cl.LogicError("clGetPlatformIDs failed: PLATFORM_NOT_FOUND_KHR")
+
+
+BREAKAGES = {
+    "no driver": lambda patch: patch.setattr(cl, "get_platforms", no_platform),
+    "no device": lambda patch: patch.setattr(cl, "get_platforms", list),
+    "no compiler": lambda patch: patch.setattr(device, "_kernel", lambda *_: no_platform()),
+    "no library": lambda patch: patch.setitem(sys.modules, "saddlery_backends.opencl", None),
+}
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_without_opencl_auto_works_and_the_name_is_refused(monkeypatch, breakage):
+    BREAKAGES[breakage](monkeypatch)
+    assert solve(large_problem(), tol=0.1).backend == "scipy"
+    with pytest.raises(BackendUnavailableError):
+        solve(large_problem(), backend="opencl")
+
+
+def test_threads_do_not_share_kernels():
+    def primal(seed):
+        return solve(create_problem("figure4", seed), backend="opencl").primal
+
+    expected = list(map(primal, range(6)))
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(primal, range(6))) == expected

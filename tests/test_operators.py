@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import bank_matrix
+from scipy import signal, sparse
+from strategies import generators, shapes, template_lists
+
+from saddlery import Lowered, SaddleProblem
+from saddlery.functions import Box, Linear
+from saddlery.operators import Custom, GraphDifferences, GridDifferences, Matrix, Scaled, Stack, TemplateBank
+
+
+@st.composite
+def matrices(draw):
+    random, shape = draw(generators), draw(shapes(9))
+    matrix = random.normal(size=shape) * (random.random(shape) < 0.6)
+    return Matrix(sparse.coo_array(matrix) if draw(st.booleans()) else matrix)
+
+
+@st.composite
+def graphs(draw):
+    random, n = draw(generators), draw(st.integers(2, 7))
+    weights = random.random((n, n))
+    return GraphDifferences(weights + weights.T)
+
+
+@st.composite
+def banks(draw):
+    templates = [t * draw(st.sampled_from([1, 1, -2])) for t in draw(template_lists())]
+    return TemplateBank(templates, draw(shapes(7)))
+
+
+@st.composite
+def working_sets(draw, merged=False):
+    bank = draw(banks())
+    runs = bank.restrict(draw(generators).permutation(bank.input_size)[None, : draw(st.integers(1, 9))])
+    return runs.merge_rows()[0] if merged else runs
+
+
+@st.composite
+def stacks(draw):
+    shape = draw(shapes(6))
+    bank = TemplateBank(draw(template_lists(most=1)), shape).to_sparse()
+    return Stack([Matrix(bank, shape, shape), Scaled(GridDifferences(shape), -0.5)])
+
+
+OPERATORS = {
+    "matrix": matrices(),
+    "graph": graphs(),
+    "grid": st.lists(st.integers(1, 5), min_size=1, max_size=3).map(tuple).map(GridDifferences),
+    "bank": banks(),
+    "runs": working_sets(),
+    "merged": working_sets(merged=True),
+    "segments": working_sets().map(lambda runs: runs.merge_rows()[1]),
+    "scaled": matrices().map(lambda matrix: Scaled(matrix, -3)),
+    "stack": stacks(),
+    "custom": matrices().map(
+        lambda K: Custom(K.apply, K.adjoint, K.input_shape, K.output_shape, K.norm_bound())
+    ),
+}
+
+each_operator = pytest.mark.parametrize("name", OPERATORS)
+
+
+def both_ways(backend, K, x, v):
+    lowered = backend.lower_operator(K)
+    return backend.to_host(lowered.apply(backend.asarray(x))), backend.to_host(
+        lowered.adjoint(backend.asarray(v))
+    )
+
+
+@each_operator
+@given(data=st.data(), random=generators)
+def test_adjoint_identity_and_agreement_with_the_matrix(backend, accuracy, name, data, random):
+    K = data.draw(OPERATORS[name])
+    x, v = random.normal(size=K.input_shape), random.normal(size=K.output_shape)
+    Kx, KTv = both_ways(backend, K, x, v)
+    assert (Kx.shape, KTv.shape) == (K.output_shape, K.input_shape)
+    assert np.vdot(Kx, v) == pytest.approx(np.vdot(x, KTv), abs=10 * accuracy)
+    np.testing.assert_allclose(Kx.ravel(), K.to_sparse() @ x.ravel(), atol=accuracy)
+    np.testing.assert_allclose(KTv.ravel(), K.to_sparse().T @ v.ravel(), atol=accuracy)
+
+
+@each_operator
+@given(data=st.data())
+def test_norm_bound_is_at_least_the_true_norm(backend, accuracy, name, data):
+    K = data.draw(OPERATORS[name])
+    lowered, units = backend.lower_operator(K), np.eye(K.input_size).reshape(-1, *K.input_shape)
+    matrix = np.array([backend.to_host(lowered.apply(backend.asarray(unit))).ravel() for unit in units])
+    assert np.linalg.norm(matrix, 2) <= K.norm_bound() * (1 + accuracy) + accuracy
+
+
+@each_operator
+@given(data=st.data(), random=generators)
+def test_diagonal_steps_are_short_enough(name, data, random):
+    K = data.draw(OPERATORS[name])
+    tau, sigma = K.diagonal_steps(random.uniform(0.01, 3, K.output_shape))
+    scaled = np.sqrt(sigma).reshape(-1, 1) * K.to_sparse().toarray() * np.sqrt(tau).reshape(1, -1)
+    assert np.linalg.norm(scaled, 2) <= 1 + 1e-9
+
+
+def test_norm_bound_of_a_matrix_too_large_for_the_exact_one():
+    matrix = sparse.random_array((600, 700), density=0.01, rng=np.random.default_rng(0))
+    assert np.linalg.norm(matrix.toarray(), 2) <= Matrix(matrix).norm_bound() < np.inf
+
+
+@given(templates=template_lists(largest=16), shape=shapes(6), random=generators)
+def test_bank_and_its_restrictions_follow_the_definition(templates, shape, random):
+    bank, expected = TemplateBank(templates, shape), bank_matrix(templates, shape)
+    np.testing.assert_array_equal(bank.to_sparse().toarray(), expected)
+    assert bank.to_sparse().has_canonical_format
+    columns = random.permutation(bank.input_size)[:5]
+    merged, segments = bank.restrict(columns).merge_rows()
+    np.testing.assert_array_equal(
+        np.repeat(merged.to_sparse().toarray(), segments.lengths, 0), expected[:, columns]
+    )
+
+
+def test_grid_differences_are_forward_differences():
+    x = np.array([[1.0, 4, 9], [2, 2, 2]])
+    expected = [[[1, -2, -7], [0, 0, 0]], [[3, 5, 0], [0, 0, 0]]]
+    np.testing.assert_array_equal(GridDifferences(x.shape).apply(x), expected)
+
+
+def test_bank_across_tiles_and_strips(backend, accuracy):
+    random = np.random.default_rng(0)
+    templates = [random.random(shape).round() for shape in [(9, 6), (4, 13), (7, 7)]]
+    bank = TemplateBank(templates, (610, 645))
+    x, v = random.normal(size=bank.input_shape), random.normal(size=bank.output_shape)
+    Kx, KTv = both_ways(backend, bank, x, v)
+    painted = [
+        signal.convolve(plane, t)[t.shape[0] // 2 :, t.shape[1] // 2 :]
+        for plane, t in zip(x, templates, strict=True)
+    ]
+    np.testing.assert_allclose(Kx, sum(plane[:610, :645] for plane in painted), atol=10 * accuracy)
+    np.testing.assert_allclose(KTv, bank.adjoint(v), atol=10 * accuracy)
+
+
+@given(templates=template_lists(), shape=st.one_of(shapes(80), st.just((600, 590))), random=generators)
+def test_pricing_sums_all_gains_and_offers_the_best_free_columns(backend, accuracy, templates, shape, random):
+    bank = TemplateBank(templates, shape)
+    lowered = Lowered(SaddleProblem(Linear(0.5, 0, 1), bank, Box()), backend)
+    v = random.normal(size=shape)
+    v[300:] = abs(v[300:])
+    gains = np.maximum(0, -0.5 - bank.adjoint(v)).ravel()
+    held = np.argsort(-gains)[: 1 + gains.size // 20]
+    total, _, columns, scores = lowered.price(backend.asarray(v), held)
+    assert total == pytest.approx(gains.sum(), rel=accuracy, abs=accuracy)
+    gains[held] = 0
+    np.testing.assert_allclose(scores, gains[columns], atol=accuracy)
+    best, offered = np.zeros((2, np.prod(bank.cells)))
+    np.maximum.at(best, bank.cell_of(np.arange(gains.size)), gains)
+    np.maximum.at(offered, bank.cell_of(columns), scores)
+    np.testing.assert_allclose(offered, best, atol=accuracy)
