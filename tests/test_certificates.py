@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import Equation13, box_optimum
-from strategies import SOLVERS, box_problems, generators, scenes, stopping_early
 
+from reference import Equation13, box_optimum
 from saddlery import Lowered, SaddleProblem, SaddleryError, Status, solve
 from saddlery.functions import L1, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import GridDifferences, Matrix
 from saddlery.solvers import FPD, Nesterov
 from saddlery_problems import covering_problem
+from strategies import SOLVERS, box_problems, generators, scenes, stopping_early
 
 each_solver = pytest.mark.parametrize("solver", SOLVERS)
 limits = st.sampled_from([0, 1, 7, 60, 300])
@@ -37,9 +37,7 @@ def test_every_record_brackets_the_optimum_of_a_box_problem(backend, solver, pro
         result = solve(problem, solver, backend, max_iterations=limit)
     assert result.iterations <= limit
     assert_brackets(result, box_optimum(problem))
-    assert (result.primal, result.dual) == pytest.approx(
-        primal_and_dual(problem, result.x, result.v), abs=1e-10
-    )
+    assert (result.primal, result.dual) == pytest.approx(primal_and_dual(problem, result.x, result.v), abs=1e-10)
 
 
 @each_solver
@@ -63,12 +61,8 @@ def test_solvers_converge_and_backends_agree(backend, solver, problem):
 @given(scene=scenes())
 def test_backends_take_the_same_steps(backend, accuracy, solver, scene):
     with stopping_early():
-        here, there = (
-            solve(covering_problem(*scene), solver, b, 0, max_iterations=12) for b in (backend, "numpy")
-        )
-    assert (here.primal, here.dual) == pytest.approx(
-        (there.primal, there.dual), rel=accuracy, abs=10 * accuracy
-    )
+        here, there = (solve(covering_problem(*scene), solver, b, 0, max_iterations=12) for b in (backend, "numpy"))
+    assert (here.primal, here.dual) == pytest.approx((there.primal, there.dual), rel=accuracy, abs=10 * accuracy)
 
 
 def radius(box):
@@ -132,16 +126,12 @@ def denoising(image, weight):
 def test_tolerance_does_not_depend_on_the_scale(scale):
     image = np.random.default_rng(0).random((8, 8))
     expected = solve(denoising(image, 0.2), tol=1e-9).primal
-    assert solve(denoising(scale * image, scale * 0.2)).primal == pytest.approx(
-        scale**2 * expected, rel=1.1e-4
-    )
+    assert solve(denoising(scale * image, scale * 0.2)).primal == pytest.approx(scale**2 * expected, rel=1.1e-4)
 
 
 def test_a_large_offset_is_not_mistaken_for_rounding():
     image = np.random.default_rng(0).random((8, 8))
-    assert solve(denoising(image + 1e7, 0.2)).primal == pytest.approx(
-        solve(denoising(image, 0.2)).primal, rel=3e-4
-    )
+    assert solve(denoising(image + 1e7, 0.2)).primal == pytest.approx(solve(denoising(image, 0.2)).primal, rel=3e-4)
 
 
 def test_an_optimum_of_zero_closes_at_rounding_level():

@@ -104,10 +104,10 @@ def test_overlapping_disks_with_the_options_given():
     assert objects_in(image, "--mu", 5000) == []
 
 
-def test_crossed_ellipses_have_their_angles():
-    image = np.zeros((100, 100))
-    for degrees in 30, 120:
-        image[draw.ellipse(50, 50, 12, 26, rotation=np.radians(degrees))] = 1
+def test_touching_ellipses_have_their_angles():
+    image = np.zeros((100, 120))
+    for centre, degrees in ((55, 40), 30), ((38, 69), 120):
+        image[draw.ellipse(*centre, 12, 26, rotation=np.radians(degrees))] = 1
     found = objects_in(image, "--shape", "ellipse", "--diameter", "25-45")
     assert sorted(row["angle"] for row in found) == pytest.approx([30, 120], abs=8)
 

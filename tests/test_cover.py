@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import Equation13
-from strategies import SOLVERS, scenes, stopping_early, template_lists
 
+from reference import Equation13
 from saddlery_problems import cover
 from saddlery_problems.covering.figure4 import figure4
+from strategies import SOLVERS, scenes, stopping_early, template_lists
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -88,9 +88,7 @@ def test_a_template_larger_than_the_image(backend):
 def test_the_callers_arrays_are_not_changed(backend):
     foreground, templates, mu, _ = figure4()
     cover(foreground, templates, mu, backend=backend)
-    for used, fresh in zip(
-        [foreground, *templates], [figure4().foreground, *figure4().templates], strict=True
-    ):
+    for used, fresh in zip([foreground, *templates], [figure4().foreground, *figure4().templates], strict=True):
         np.testing.assert_array_equal(used, fresh)
         assert used.flags.writeable
 

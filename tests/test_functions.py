@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import generators
 
 from saddlery.functions import L1, Blocks, Box, Conjugate, Function, GroupL2, Linear, Simplex, SquaredL2
+from strategies import generators
 
 SHAPE = 3, 4, 5
 

@@ -31,9 +31,7 @@ WRITERS = {
     "deep-rgb.png": lambda path: path.write_bytes(imagecodecs.png_encode(np.dstack([DEEP] * 3))),
     "float.TIFF": lambda path: tifffile.imwrite(path, GREY / 1e6),
     "white-is-zero.tif": lambda path: tifffile.imwrite(path, ~GREY, photometric="miniswhite"),
-    "planar.tif": lambda path: tifffile.imwrite(
-        path, np.stack([GREY] * 3), photometric="rgb", planarconfig=2
-    ),
+    "planar.tif": lambda path: tifffile.imwrite(path, np.stack([GREY] * 3), photometric="rgb", planarconfig=2),
     "big-endian.tif": lambda path: tifffile.imwrite(path, DEEP, byteorder=">", compression="lzw"),
     "tiff-without-suffix": lambda path: tifffile.imwrite(path, DEEP),
     "really-png.tif": lambda path: Image.fromarray(GREY).save(path, "PNG"),
@@ -62,9 +60,7 @@ def test_a_shape_on_a_transparent_ground_stays_visible(tmp_path, level):
     Image.fromarray(np.dstack([np.full_like(GREY, level), 255 * (GREY > 100).astype(np.uint8)])).save(
         tmp_path / "a.png"
     )
-    np.testing.assert_array_equal(
-        read_image(tmp_path / "a.png")[..., 0], np.where(GREY > 100, level, 255 - level)
-    )
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png")[..., 0], np.where(GREY > 100, level, 255 - level))
 
 
 def test_a_stack_is_refused(tmp_path):

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import bank_matrix
 from scipy import signal, sparse
-from strategies import generators, shapes, template_lists
 
+from reference import bank_matrix
 from saddlery import Lowered, SaddleProblem
 from saddlery.functions import Box, Linear
 from saddlery.operators import Custom, GraphDifferences, GridDifferences, Matrix, Scaled, Stack, TemplateBank
+from strategies import generators, shapes, template_lists
 
 
 @st.composite
@@ -55,9 +55,7 @@ OPERATORS = {
     "segments": working_sets().map(lambda runs: runs.merge_rows()[1]),
     "scaled": matrices().map(lambda matrix: Scaled(matrix, -3)),
     "stack": stacks(),
-    "custom": matrices().map(
-        lambda K: Custom(K.apply, K.adjoint, K.input_shape, K.output_shape, K.norm_bound())
-    ),
+    "custom": matrices().map(lambda K: Custom(K.apply, K.adjoint, K.input_shape, K.output_shape, K.norm_bound())),
 }
 
 each_operator = pytest.mark.parametrize("name", OPERATORS)
@@ -65,9 +63,7 @@ each_operator = pytest.mark.parametrize("name", OPERATORS)
 
 def both_ways(backend, K, x, v):
     lowered = backend.lower_operator(K)
-    return backend.to_host(lowered.apply(backend.asarray(x))), backend.to_host(
-        lowered.adjoint(backend.asarray(v))
-    )
+    return backend.to_host(lowered.apply(backend.asarray(x))), backend.to_host(lowered.adjoint(backend.asarray(v)))
 
 
 @each_operator
@@ -112,9 +108,7 @@ def test_bank_and_its_restrictions_follow_the_definition(templates, shape, rando
     assert bank.to_sparse().has_canonical_format
     columns = random.permutation(bank.input_size)[:5]
     merged, segments = bank.restrict(columns).merge_rows()
-    np.testing.assert_array_equal(
-        np.repeat(merged.to_sparse().toarray(), segments.lengths, 0), expected[:, columns]
-    )
+    np.testing.assert_array_equal(np.repeat(merged.to_sparse().toarray(), segments.lengths, 0), expected[:, columns])
 
 
 def test_grid_differences_are_forward_differences():
@@ -130,8 +124,7 @@ def test_bank_across_tiles_and_strips(backend, accuracy):
     x, v = random.normal(size=bank.input_shape), random.normal(size=bank.output_shape)
     Kx, KTv = both_ways(backend, bank, x, v)
     painted = [
-        signal.convolve(plane, t)[t.shape[0] // 2 :, t.shape[1] // 2 :]
-        for plane, t in zip(x, templates, strict=True)
+        signal.convolve(plane, t)[t.shape[0] // 2 :, t.shape[1] // 2 :] for plane, t in zip(x, templates, strict=True)
     ]
     np.testing.assert_allclose(Kx, sum(plane[:610, :645] for plane in painted), atol=10 * accuracy)
     np.testing.assert_allclose(KTv, bank.adjoint(v), atol=10 * accuracy)

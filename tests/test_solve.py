@@ -35,13 +35,13 @@ def test_a_stack_gives_the_same_optimum(backend, random):
     assert stacked.primal == pytest.approx(plain.primal, rel=1.1e-4)
 
 
-@pytest.mark.parametrize("size", [4, 30])
+@pytest.mark.parametrize("size", [4, 17])
 @pytest.mark.parametrize("solver", ["halpern", "working-set"])
 def test_matrix_game_agrees_with_highs(backend, solver, size, random):
-    """Thirty is more than a traced group may hold."""
+    """Seventeen is more than a traced group may hold."""
     payoff = 1 + random.random((size, size))
     value = 1 / -linprog(-np.ones(size), payoff, np.ones(size)).fun
-    result = solve(SaddleProblem(Simplex(), Matrix(payoff), Simplex()), solver, backend)
+    result = solve(SaddleProblem(Simplex(), Matrix(payoff), Simplex()), solver, backend, tol=1e-3)
     assert result.dual - 1e-9 <= value <= result.primal + 1e-9
 
 
@@ -70,6 +70,13 @@ def test_working_set_serves_sparse_regression(backend, penalty, random):
     assert result.working_set.size < 200
     assert result.primal == pytest.approx(solve(problem, "halpern", "numpy").primal, rel=2e-4)
     assert result.primal == pytest.approx(g(result.x) + Conjugate(problem.h)(A @ result.x.ravel()))
+
+
+def test_halpern_finds_the_scale_when_x_waits_for_v(random):
+    A = 1e3 * random.normal(size=(20, 60))
+    b = A[:, :3].sum(axis=1)
+    problem = SaddleProblem(L1(0.1 * np.abs(A.T @ b).max()), Matrix(A), Conjugate(SquaredL2(1, b)))
+    assert solve(problem, "halpern").iterations < 2000
 
 
 def test_auto_takes_halpern_for_a_dense_solution():

@@ -46,14 +46,9 @@ class TiledBank(PricingMap):
         """Each tile: its place in the image, that of all pixels that it reaches, and its place among those."""
         axes = []
         for length, tile, reach in zip(self._bank.output_shape, self._tile, self._bank.reach, strict=True):
-            ends = [
-                (start, min(start + tile, length), max(start - reach, 0)) for start in range(0, length, tile)
-            ]
+            ends = [(start, min(start + tile, length), max(start - reach, 0)) for start in range(0, length, tile)]
             axes.append(
-                [
-                    (slice(a, b), slice(top, min(b + reach, length)), slice(a - top, b - top))
-                    for a, b, top in ends
-                ]
+                [(slice(a, b), slice(top, min(b + reach, length)), slice(a - top, b - top)) for a, b, top in ends]
             )
         for rows, columns in itertools.product(*axes):
             yield (rows[0], columns[0]), (rows[1], columns[1]), (rows[2], columns[2])
@@ -98,5 +93,5 @@ class TiledBank(PricingMap):
                 columns = np.ravel_multi_index(where, bank.input_shape)
                 free = np.isin(columns, held, invert=True)
                 winners.append(bank.best_in_cells(columns[free], gains[free]))
-        columns, gains = zip(*winners, strict=True)
-        return total, np.concatenate(columns), np.concatenate(gains)
+        best_columns, best_gains = zip(*winners, strict=True)
+        return total, np.concatenate(best_columns), np.concatenate(best_gains)

@@ -25,8 +25,7 @@ def require_memory(size: float, what: str) -> None:
     """Refuse `what` if `size` bytes are more than this machine has free."""
     if size > 2**26 and size > (free := psutil.virtual_memory().available):
         raise TooLargeError(
-            f"{what} is too large: it needs about {size / 1e9:,.1f} GB of memory "
-            f"and {free / 1e9:,.1f} GB is free"
+            f"{what} is too large: it needs about {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free"
         )
 
 

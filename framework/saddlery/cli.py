@@ -69,9 +69,7 @@ _SHARED = [
         "--solver", default="auto", callback=_known, help="working-set, halpern, fpd, nesterov or a plugin's."
     ),
     click.option("--tol", type=click.FloatRange(0), help="The relative gap to reach.  [default: 1e-4]"),
-    click.option(
-        "--time-limit", type=click.FloatRange(0), metavar="SECONDS", help="Stop solving after this."
-    ),
+    click.option("--time-limit", type=click.FloatRange(0), metavar="SECONDS", help="Stop solving after this."),
     click.option(
         "--out",
         type=click.Path(file_okay=False, path_type=Path),

@@ -60,9 +60,7 @@ def solve(
     if result.status is not Status.CONVERGED:
         advice = _ADVICE[result.status]
         if result.gap == math.inf and result.status is Status.ITERATION_LIMIT:
-            advice = (
-                "no iterate had both a finite primal and a finite dual value; bounds on x and v give both"
-            )
+            advice = "no iterate had both a finite primal and a finite dual value; bounds on x and v give both"
         warnings.warn(
             f"{solver.name} stopped ({result.status}) after {result.iterations} iterations with a gap of "
             f"{result.gap:.2g}, above the tolerance {stopping.tol:g}: {advice}",

@@ -52,10 +52,7 @@ def _read_tiff(path: Path) -> tuple[_Pixels, int]:
     elif kind == photometric.SEPARATED:
         paper = 1 - pixels / _full_scale(pixels)
         pixels = paper[..., :3] * paper[..., 3:4]
-    elif (
-        kind not in (photometric.MINISBLACK, photometric.RGB)
-        and page.compression != tifffile.COMPRESSION.JPEG
-    ):
+    elif kind not in (photometric.MINISBLACK, photometric.RGB) and page.compression != tifffile.COMPRESSION.JPEG:
         raise InputError(f"{path} is in colour space {photometric(kind).name}; save it as grey or RGB")
     return pixels, orientation
 
@@ -97,7 +94,7 @@ def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
 def read_image(path: Path) -> NDArray[np.float32]:
     """The picture with shape (rows, columns, 1 or 3), in the file's own units."""
     try:
-        with path.open('rb') as file:
+        with path.open("rb") as file:
             reader = _read_tiff if imagecodecs.tiff_check(file.read(8)) else _read_other
         pixels, orientation = reader(path)
     except SaddleryError:

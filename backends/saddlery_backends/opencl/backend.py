@@ -106,9 +106,7 @@ class OpenCLBackend(Backend):
         self, formula: Formula, arguments: Sequence[Any], reduction: str | None
     ) -> tuple[Layout, fusion.Fused | None, list[DeviceArray | float]]:
         layout = Layout.of(arguments)
-        arguments = [
-            self.stored(a) if isinstance(a, Inlined) and not layout.admits(a) else a for a in arguments
-        ]
+        arguments = [self.stored(a) if isinstance(a, Inlined) and not layout.admits(a) else a for a in arguments]
         signature, values = fusion.flatten(layout, arguments)
         key = formula, reduction, signature
         if key not in self._traced:

@@ -76,8 +76,6 @@ class BankKernels(PricingMap):
 
         per_cell, winners = device.empty((2, *bank.cells)), device.empty(bank.cells, np.int64)
         groups, sizes = (-(-bank.cells[1] // device.group), bank.cells[0]), (*bank.output_shape, bank.cell)
-        device.launch(
-            kernel_source("bank"), "best_in_cells", groups, *sizes, totals, best, which, per_cell, winners
-        )
+        device.launch(kernel_source("bank"), "best_in_cells", groups, *sizes, totals, best, which, per_cell, winners)
         total, gains = self._backend.to_host(per_cell)
         return float(total.sum()), device.download(winners, np.int64)[gains > 0], gains[gains > 0]

@@ -35,9 +35,7 @@ def _installed() -> list[cl.Device]:
 
 
 def _kind(device: cl.Device) -> str:
-    return (
-        "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other"
-    )
+    return "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other"
 
 
 def choose(wanted: str | None) -> cl.Device:
@@ -80,7 +78,8 @@ def _context(device: cl.Device) -> cl.Context:
 def _program(device: cl.Device, source: str) -> cl.Program:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers chat after every good build
-        return cl.Program(_context(device), source).build()
+        program: cl.Program = cl.Program(_context(device), source).build()
+    return program
 
 
 @cache
@@ -136,7 +135,7 @@ class Device:
         """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""
         kernel = self._kernels.get((source, name))
         if kernel is None:
-            scalars = tuple(
+            scalars: tuple[Any, ...] = tuple(
                 None if isinstance(a, DeviceArray) else self.real if isinstance(a, float) else np.int64
                 for a in arguments
             )

@@ -9,9 +9,7 @@ from saddlery.backend import Formula
 from saddlery.functions import Function
 from saddlery_backends.opencl.device import DeviceArray, kernel_source
 from saddlery_backends.opencl.tracing import Traced, Tracer
-
-LARGEST_GROUP = 16
-"""A formula on longer groups is not unrolled, and runs on the host."""
+from saddlery_backends.preference import LARGEST_GROUP
 
 
 class Inlined(NamedTuple):
@@ -119,9 +117,7 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], reduction:
             return xp.emit("{0}", Traced(xp, [e.format(*names) for e in argument.expressions]))
         if isinstance(argument, DeviceArray):
             name = declare("IN(real)")
-            return xp.emit(
-                "{0}", Traced(xp, [f"{name}[i + {p} * n]" for p in range(layout.planes(argument))])
-            )
+            return xp.emit("{0}", Traced(xp, [f"{name}[i + {p} * n]" for p in range(layout.planes(argument))]))
         return Traced(xp, [declare("const real")])
 
     if layout.grouped and layout.shape[0] > LARGEST_GROUP:
@@ -145,7 +141,7 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], reduction:
         before.append("local real shared[GROUP];")
         for r, parts in enumerate(results):
             before.append(f"real total{r} = {nothing};")
-            xp.lines += [f"total{r} = {join}(total{r}, {part});" for part in parts]
+            xp.lines += [f"{{ IN_ANY_ORDER total{r} = {join}(total{r}, {part}); }}" for part in parts]
             after.append(f"REDUCE({join}, total{r}, {name}, {r});")
     pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
     source = kernel_source("fused")

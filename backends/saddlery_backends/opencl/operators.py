@@ -97,9 +97,7 @@ class _Runs:
     def _along_lines(self, kernel: str, *inputs: DeviceArray) -> DeviceArray:
         device = self._backend.device
         result = device.empty(self._runs.output_shape)
-        device.launch(
-            kernel_source("runs"), kernel, [len(self._runs.lines) - 1], self._lines, *inputs, result
-        )
+        device.launch(kernel_source("runs"), kernel, [len(self._runs.lines) - 1], self._lines, *inputs, result)
         return result
 
     def apply(self, x: Array) -> DeviceArray:
@@ -122,9 +120,7 @@ class _Segments:
     def adjoint(self, v: Array) -> DeviceArray:
         device, count = self._backend.device, self._segments.output_size
         result, groups = device.empty(self._segments.input_shape), [-(-count // 256)]
-        device.launch(
-            kernel_source("runs"), "repeat", groups, count, self._edges, self._backend.stored(v), result
-        )
+        device.launch(kernel_source("runs"), "repeat", groups, count, self._edges, self._backend.stored(v), result)
         return result
 
 
@@ -134,9 +130,7 @@ class _GridDifferences:
         shape = operator.input_shape
         # Input 0 is the array; after it come each axis's length and stride, and its stride in rows.
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        self._sizes = tuple(
-            itertools.chain(*((n, s, s // shape[-1]) for n, s in zip(shape, strides, strict=True)))
-        )
+        self._sizes = tuple(itertools.chain(*((n, s, s // shape[-1]) for n, s in zip(shape, strides, strict=True))))
         forward, backward = [], []
         for axis in range(len(shape)):
             length, stride, rows = (f"{{{3 * axis + k}}}" for k in (1, 2, 3))
@@ -174,9 +168,7 @@ class _Stack:
     def __init__(self, backend: OpenCLBackend, stack: Stack) -> None:
         self._backend, self._stack = backend, stack
         starts = itertools.accumulate((part.output_size for part in stack.operators), initial=0)
-        self._parts = [
-            (p, backend.lower_operator(p), s) for p, s in zip(stack.operators, starts, strict=False)
-        ]
+        self._parts = [(p, backend.lower_operator(p), s) for p, s in zip(stack.operators, starts, strict=False)]
 
     def apply(self, x: Array) -> DeviceArray:
         device, stored = self._backend.device, self._backend.stored

@@ -86,7 +86,7 @@ class Tracer:
 
     abs = _elementwise("{0} < 0 ? -{0} : {0}")
     sign = _elementwise("{0} > 0 ? 1 : {0} < 0 ? -1 : {0}")
-    sqrt = _elementwise("sqrt({0})")
+    sqrt = _elementwise("SQRT({0})")
     exp = _elementwise("exp({0})")
     log = _elementwise("log({0})")
     where = _elementwise("{0} != 0 ? {1} : {2}")

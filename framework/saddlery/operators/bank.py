@@ -124,13 +124,13 @@ class TemplateBank(Operator):
         """Nearby placements are near copies, so a working set takes one from each square of this side."""
         return max(2, round(math.sqrt(np.quantile(self.areas, 0.25)) / 4))
 
-    @property
+    @cached_property
     def cells(self) -> Shape:
         return tuple(-(-n // self.cell) for n in self.output_shape)
 
     def cell_of(self, columns: Indices) -> Indices:
         row, column = np.divmod(columns % self.output_size, self.output_shape[1])
-        return row // self.cell * self.cells[1] + column // self.cell
+        return np.asarray(row // self.cell * self.cells[1] + column // self.cell)
 
     def best_in_cells(self, columns: Indices, scores: Floats) -> tuple[Indices, Floats]:
         """The column with the highest score in each cell that has one, and that score."""
@@ -148,4 +148,4 @@ class TemplateBank(Operator):
         grid = np.zeros(np.add(self.cells, 2))
         grid[row + 1, column + 1] = scores
         nearby = np.max([grid[row + i, column + j] for i in range(3) for j in range(3)], axis=0)
-        return columns[scores >= 0.5 * nearby]
+        return np.extract(scores >= 0.5 * nearby, columns)

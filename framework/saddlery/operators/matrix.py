@@ -26,9 +26,7 @@ class Matrix(Operator):
 
     restrictable = True
 
-    def __init__(
-        self, matrix: Any, input_shape: Shape | None = None, output_shape: Shape | None = None
-    ) -> None:
+    def __init__(self, matrix: Any, input_shape: Shape | None = None, output_shape: Shape | None = None) -> None:
         if np.ndim(matrix) != 2 or 0 in np.shape(matrix):
             raise InputError(f"the matrix must be 2-D and not empty; its shape is {np.shape(matrix)}")
         if sparse.issparse(matrix):

@@ -70,9 +70,7 @@ class Runs(Operator):
         edges = np.flatnonzero(is_edge)
         number = np.empty(self.output_size + 1, np.intp)
         number[edges] = np.arange(len(edges))
-        merged = replace(
-            self, spans=number[self.spans], lines=number[self.lines], output_shape=(len(edges) - 1,)
-        )
+        merged = replace(self, spans=number[self.spans], lines=number[self.lines], output_shape=(len(edges) - 1,))
         return merged, Segments(edges, self.output_shape)
 
     def to_sparse(self) -> sparse.csc_array:

@@ -49,6 +49,17 @@ def _one_step_a_group(function: Function, steps: Floats | float) -> Floats | flo
     return np.min(steps, axis=0, keepdims=True) if function.grouped and np.ndim(steps) else steps
 
 
+def _reweighted(omega: float, x_travel: float, v_travel: float) -> float:
+    """Part of the way, on a log scale, to the ratio of the distances. The travels are squared distances."""
+    if not 0 < x_travel + v_travel < math.inf:
+        return omega
+    if x_travel and v_travel:
+        omega *= (math.sqrt(v_travel) / math.sqrt(x_travel) / omega) ** 0.7
+    else:  # one side is stuck at a bound until the other has gone further
+        omega *= 4 if v_travel else 1 / 4
+    return min(max(omega, 1e-15), 1e15)
+
+
 @dataclass(frozen=True)
 class Halpern(Solver[HalpernState]):
     """With T one PDHG step and z0 the last restart: z <- (k+1)/(k+2) (2 Tz - z) + z0/(k+2). It reports Tz.
@@ -117,11 +128,8 @@ class Halpern(Solver[HalpernState]):
             or state.k >= 0.36 * state.iteration
         ):
             return replace(state, last_residual=now)
-        if x_travel > 0 and 0 < v_travel / x_travel < math.inf:
-            omega = math.sqrt(omega * math.sqrt(v_travel / x_travel))
-        return HalpernState(
-            state.iteration, 0, state.Tz, state.Tz, state.Tz, state.steps, omega, residual(omega)
-        )
+        omega = _reweighted(omega, x_travel, v_travel)
+        return HalpernState(state.iteration, 0, state.Tz, state.Tz, state.Tz, state.steps, omega, residual(omega))
 
     def point(self, state: HalpernState) -> Point:
         return Point(*state.Tz)

@@ -86,9 +86,7 @@ class WorkingSet(Solver[WorkingSetState]):
         columns, x = self._grown(lowered, state)
         g, K = problem.g.restrict(columns, problem.K.input_shape), problem.K.restrict(columns)
         rows = MergedRows.of(lowered, K, state.v)
-        restricted = Lowered(
-            SaddleProblem(g, rows.K, rows.h) if rows else SaddleProblem(g, K, problem.h), backend
-        )
+        restricted = Lowered(SaddleProblem(g, rows.K, rows.h) if rows else SaddleProblem(g, K, problem.h), backend)
 
         count = min(self.first_round + state.iteration // 14, limit)
         halpern = Halpern(check_every=-(-count // -(-count // _LONGEST_EPOCH)))
@@ -99,8 +97,8 @@ class WorkingSet(Solver[WorkingSetState]):
         x, v = backend.to_host(inner.Tz[0]), inner.Tz[1]
 
         moving = backend.to_host(backend.run(_nearly_moving, restricted.g, restricted.K.adjoint(v)))
-        kept = x.any(axis=0) | moving.any(axis=0)
-        kept[0] |= not kept.any()
+        kept = np.flatnonzero(x.any(axis=0) | moving.any(axis=0))
+        kept = kept if kept.size else np.zeros(1, np.intp)
         return WorkingSetState(
             state.iteration + count,
             columns[:, kept],
@@ -114,9 +112,7 @@ class WorkingSet(Solver[WorkingSetState]):
         prices = lowered.price(state.v, state.columns)
         joining = lowered.problem.K.shortlist(prices.columns, prices.scores, state.columns.shape[1])
         new = _columns_of(lowered.problem, joining)
-        return np.hstack([state.columns, new]), np.hstack(
-            [lowered.backend.to_host(state.x), np.zeros(new.shape)]
-        )
+        return np.hstack([state.columns, new]), np.hstack([lowered.backend.to_host(state.x), np.zeros(new.shape)])
 
     def point(self, state: WorkingSetState) -> Point:
         return Point(state.x, state.v, state.columns)

@@ -34,9 +34,7 @@ def _diameters(ctx: click.Context, option: click.Parameter, text: str | None) ->
     first = float(match[1])
     least, greatest = (first, float(match[2])) if match[2] else (0.8 * first, 1.25 * first)
     if first < 3 or not least <= greatest <= 20 * least:
-        raise click.BadParameter(
-            f"{text!r} must start at 3 pixels or more, and end between there and 20 times that"
-        )
+        raise click.BadParameter(f"{text!r} must start at 3 pixels or more, and end between there and 20 times that")
     return least, greatest
 
 
@@ -67,9 +65,7 @@ wrote        {table} and {overlay}"""
 
 @click.command("cover", short_help="Find and count objects that may touch or overlap.")
 @click.argument("image", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE."
-)
+@click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE.")
 @click.option(
     "--shape",
     type=click.Choice(["disk", "ellipse", "rod", "square"]),
@@ -133,10 +129,8 @@ def cover_command(
     summary = _summary(detection, shape) | {"table": str(table), "overlay": str(overlay)}
     if as_json:
         click.echo(
-            json.dumps(
-                {key: None if value in (math.inf, -math.inf) else value for key, value in summary.items()}
-            )
+            json.dumps({key: None if value in (math.inf, -math.inf) else value for key, value in summary.items()})
         )
     else:
         click.echo(_REPORT.format(noun="object" if summary["count"] == 1 else "objects", **summary))
-    raise click.exceptions.Exit({Status.CONVERGED: 0, Status.INTERRUPTED: 130}.get(summary["status"], 3))
+    raise click.exceptions.Exit({Status.CONVERGED: 0, Status.INTERRUPTED: 130}.get(detection.covering.result.status, 3))

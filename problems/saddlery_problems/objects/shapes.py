@@ -38,11 +38,10 @@ class Outline(NamedTuple):
         """Below 1 inside the outline and above 1 outside it."""
         along = np.abs(math.cos(self.angle) * columns - math.sin(self.angle) * rows) * 2
         across = np.abs(math.sin(self.angle) * columns + math.cos(self.angle) * rows) * 2
-        if self.shape == "square":
-            return np.maximum(along / self.length, across / self.width)
         if self.shape == "rod":
-            return np.hypot(np.maximum(along - self.length + self.width, 0), across) / self.width
-        return np.hypot(along / self.length, across / self.width)
+            along = np.maximum(along - self.length + self.width, 0) * self.length / self.width
+        norm = np.maximum if self.shape == "square" else np.hypot
+        return np.asarray(norm(along / self.length, across / self.width))
 
     def mask(self) -> NDArray[np.bool_]:
         """The smallest template, odd along both axes, that holds the outline centred."""
@@ -56,12 +55,7 @@ class Outline(NamedTuple):
         directions = np.exp(1j * (np.linspace(0, 2 * np.pi, 120, endpoint=False) - self.angle))
         points = directions * self.length / 2
         for halving in range(2, 14):
-            points += (
-                directions
-                * np.where(self._gauge(points.imag, points.real) > 1, -1, 1)
-                * self.length
-                / 2**halving
-            )
+            points += directions * np.where(self._gauge(points.imag, points.real) > 1, -1, 1) * self.length / 2**halving
         return np.stack([points.real, points.imag], axis=1)
 
 

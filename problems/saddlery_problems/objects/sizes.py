@@ -15,9 +15,7 @@ _NARROWEST = 4.0
 def _inscribed_radii(mask: Mask) -> Floats:
     """The radii of the locally largest circles inside the mask, none centred inside a larger one."""
     distance = ndimage.distance_transform_edt(mask)
-    rows, columns = np.nonzero(
-        (distance == ndimage.maximum_filter(distance, 3)) & (distance >= _NARROWEST / 2)
-    )
+    rows, columns = np.nonzero((distance == ndimage.maximum_filter(distance, 3)) & (distance >= _NARROWEST / 2))
     radii, taken = [], np.zeros(mask.shape, bool)
     for k in np.argsort(-distance[rows, columns], kind="stable"):
         row, column = rows[k], columns[k]

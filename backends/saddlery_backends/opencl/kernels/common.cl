@@ -4,9 +4,11 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double real;
 #define REAL(digits) (digits)
+#define COMPILER_SQRT __builtin_sqrt
 #else
 typedef float real;
 #define REAL(digits) (digits##f)
+#define COMPILER_SQRT __builtin_sqrtf
 #endif
 
 #define IN(type) global const type *restrict
@@ -17,6 +19,15 @@ typedef float real;
 #define LARGER(a, b) ((((a) > (b)) | ((a) != (a))) ? (a) : (b))
 #define SMALLER(a, b) ((((a) < (b)) | ((a) != (a))) ? (a) : (b))
 #define ADD(a, b) ((a) + (b))
+
+// PoCL does not inline its sqrt, and may not reorder a sum. Either keeps a whole loop from vectorising.
+#if GROUP == 1 && __clang_major__ >= 12
+#define SQRT COMPILER_SQRT
+#define IN_ANY_ORDER _Pragma("clang fp reassociate(on)")
+#else
+#define SQRT sqrt
+#define IN_ANY_ORDER
+#endif
 
 // Where the stretch of work-item `item` begins, when a group shares out [start, stop) in order.
 #define SHARE(start, stop, item) ((start) + ((long)(stop) - (start)) * (long)(item) / GROUP)
