@@ -63,6 +63,13 @@ def test_a_shape_on_a_transparent_ground_stays_visible(tmp_path, level):
     np.testing.assert_array_equal(read_image(tmp_path / "a.png")[..., 0], np.where(GREY > 100, level, 255 - level))
 
 
+def test_transparent_corners_of_a_photograph_do_not_stand_out(tmp_path):
+    alpha = np.full_like(GREY, 255)
+    alpha[::4, ::6] = 0
+    Image.fromarray(np.dstack([GREY, alpha])).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png")[..., 0], np.where(alpha, GREY, np.median(GREY)))
+
+
 def test_a_stack_is_refused(tmp_path):
     tifffile.imwrite(tmp_path / "stack.tif", np.stack([GREY] * 6))
     with pytest.raises(InputError, match="holds 6 pages"):

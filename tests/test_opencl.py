@@ -73,6 +73,7 @@ BREAKAGES = {
     "no driver": lambda patch: patch.setattr(cl, "get_platforms", no_platform),
     "no device": lambda patch: patch.setattr(cl, "get_platforms", list),
     "no compiler": lambda patch: patch.setattr(device, "_kernel", lambda *_: no_platform()),
+    "forked": lambda patch: patch.setattr(device, "_first_process", lambda: -1),
     "no library": lambda patch: patch.setitem(sys.modules, "saddlery_backends.opencl", None),
 }
 

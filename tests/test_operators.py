@@ -111,6 +111,22 @@ def test_bank_and_its_restrictions_follow_the_definition(templates, shape, rando
     np.testing.assert_array_equal(np.repeat(merged.to_sparse().toarray(), segments.lengths, 0), expected[:, columns])
 
 
+def test_a_large_sparse_matrix(backend, accuracy):
+    random = np.random.default_rng(0)
+    matrix = sparse.random_array((3000, 2000), density=0.08, rng=random)
+    x, v = random.normal(size=2000), random.normal(size=3000)
+    Kx, KTv = both_ways(backend, Matrix(matrix), x, v)
+    np.testing.assert_allclose(np.r_[Kx, KTv], np.r_[matrix @ x, v @ matrix], atol=accuracy)
+
+
+def test_a_bank_inside_other_operators(backend, accuracy):
+    bank = TemplateBank([np.tri(3), np.eye(2)], (4, 5))
+    K, random = Stack([Scaled(bank, 2), bank]), np.random.default_rng(0)
+    x, v = random.normal(size=K.input_shape), random.normal(size=K.output_shape)
+    for found, expected in zip(both_ways(backend, K, x, v), (K.apply(x), K.adjoint(v)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=accuracy)
+
+
 def test_grid_differences_are_forward_differences():
     x = np.array([[1.0, 4, 9], [2, 2, 2]])
     expected = [[[1, -2, -7], [0, 0, 0]], [[3, 5, 0], [0, 0, 0]]]

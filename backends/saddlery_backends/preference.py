@@ -5,6 +5,7 @@ from typing import Any
 from scipy import sparse
 
 from saddlery import SaddleProblem
+from saddlery.hooks import single_run
 from saddlery.operators import GridDifferences, Matrix, Operator, Scaled, Stack, TemplateBank
 from saddlery.solvers import Solver, WorkingSet
 
@@ -30,5 +31,7 @@ def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
     if any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides) or not _gains_from_kernels(K):
         return 0.0
     if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
-        return 2.0 if isinstance(K, TemplateBank) and K.input_size >= 1_200_000 else 0.0
-    return 2.0 if K.input_size + K.output_size >= 150_000 else 0.0
+        size, least = K.input_size * isinstance(K, TemplateBank), 1_200_000
+    else:
+        size, least = K.input_size + K.output_size, 150_000
+    return 2.0 if size >= least * (5 if single_run.get() else 1) else 0.0

@@ -1,18 +1,61 @@
-"""The fast path that needs no driver: sparse matrices, and threaded FFTs for template banks."""
+"""The fast path that needs no driver: threaded sparse products, and threaded FFTs for template banks."""
+
+import copy
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from scipy import sparse
 
 from saddlery import LinearMap
-from saddlery.operators import Operator, TemplateBank
+from saddlery.arrays import Floats, Shape
+from saddlery.operators import GraphDifferences, Matrix, Operator, Scaled, Stack, TemplateBank
 from saddlery_backends.numpy import NumpyBackend
 from saddlery_backends.tiled_fft import TiledBank
+
+_ENTRIES_A_THREAD = 200_000
+
+
+class _Rows:
+    """A sparse matrix in bands of rows. SciPy lets go of the GIL during a product, so bands run in threads."""
+
+    def __init__(self, matrix: sparse.csr_array, shape: Shape) -> None:
+        count = max(1, min(os.cpu_count() or 1, matrix.nnz // _ENTRIES_A_THREAD))
+        cuts = np.searchsorted(matrix.indptr, np.arange(1, count) * matrix.nnz // count)
+        self._bands = [matrix[a:b] for a, b in itertools.pairwise([0, *cuts, matrix.shape[0]])]
+        self._threads, self._shape = ThreadPoolExecutor(count), shape
+
+    def times(self, x: Floats) -> Floats:
+        others = [self._threads.submit(band.dot, x.ravel()) for band in self._bands[1:]]
+        parts = [self._bands[0] @ x.ravel(), *(other.result() for other in others)]
+        return np.reshape(np.concatenate(parts), self._shape)
+
+
+class _SparseMatrix:
+    def __init__(self, operator: Matrix) -> None:
+        self.output_shape = operator.output_shape
+        self.apply = _Rows(operator.matrix.tocsr(), operator.output_shape).times
+        self.adjoint = _Rows(operator.matrix.T, operator.input_shape).times
 
 
 class ScipyBackend(NumpyBackend):
     name = "scipy"
 
     def lower_operator(self, operator: Operator) -> LinearMap:
-        if type(operator) is TemplateBank:
-            return TiledBank(operator)
-        return operator
+        kind: type = type(operator)  # exact, because a subclass may compute something else
+        lowered: Any = copy.copy(operator) if kind in (Scaled, Stack) else operator
+        if kind is Scaled:
+            lowered.operator = self.lower_operator(lowered.operator)
+        elif kind is Stack:
+            lowered.operators = tuple(map(self.lower_operator, lowered.operators))
+        elif kind is TemplateBank:
+            return TiledBank(lowered)
+        elif kind in (Matrix, GraphDifferences) and getattr(lowered.matrix, "nnz", 0) > _ENTRIES_A_THREAD:
+            return _SparseMatrix(lowered)
+        result: LinearMap = lowered
+        return result
 
     def elements_needed(self, operator: Operator) -> int:
-        return TiledBank.elements_needed(operator) if type(operator) is TemplateBank else 0
+        return TiledBank.elements_needed(operator) if type(operator) is TemplateBank else operator.input_size

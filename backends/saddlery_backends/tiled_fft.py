@@ -31,7 +31,7 @@ def _tiling(bank: TemplateBank) -> tuple[Shape, Shape]:
 
 class TiledBank(PricingMap):
     def __init__(self, bank: TemplateBank) -> None:
-        self._bank = bank
+        self._bank, self.output_shape = bank, bank.output_shape
         self._tile, self._frame = _tiling(bank)
         self._conjugates = fft.rfft2(bank.wrapped(self._frame), workers=-1)
         np.conjugate(self._conjugates, out=self._conjugates)

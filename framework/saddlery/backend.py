@@ -69,7 +69,7 @@ class Backend(ABC):
 
     def elements_needed(self, operator: Operator) -> int:
         """How many numbers the backend keeps in order to apply or price the operator."""
-        return 4 * operator.input_size
+        return 8 * operator.input_size
 
     def require_room(self, elements: int, largest: int, what: str) -> None:
         """Raise `TooLargeError` unless this many numbers fit, `largest` of them in one array."""

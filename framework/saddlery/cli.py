@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from saddlery import registry
+from saddlery import hooks, registry
 from saddlery.errors import InputError, SaddleryError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -30,12 +30,15 @@ class _Shell(click.Group):
             return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
+        token = hooks.single_run.set(True)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (SaddleryError, OSError, MemoryError) as error:
             raise click.ClickException(str(error) or "out of memory") from error
+        finally:
+            hooks.single_run.reset(token)
 
 
 @click.group(cls=_Shell, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -6,6 +6,7 @@ Every plugin module is imported on every start, so keep heavy imports inside the
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 hookspec = pluggy.HookspecMarker("saddlery")
 hookimpl = pluggy.HookimplMarker("saddlery")
+
+single_run = ContextVar("single_run", default=False)
+"""True under the command line, where one solve alone must earn back a backend's start-up."""
 
 
 class BackendEntry(NamedTuple):

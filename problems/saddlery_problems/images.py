@@ -79,7 +79,7 @@ def _upright(pixels: _Pixels, orientation: int) -> _Pixels:
 
 
 def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
-    """Transparent parts become black or white, whichever is further from what is visible."""
+    """Transparent parts become a ground that is not an object itself, and on which a cut-out shows."""
     values = pixels.astype(np.float32)
     if values.shape[2] not in (2, 4):
         return values
@@ -87,8 +87,10 @@ def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
     colour, alpha = values[..., :-1], values[..., -1:] / full
     if (alpha == alpha.flat[0]).all():
         return colour
-    is_dark = (colour * alpha).mean() < alpha.mean() * full / 2
-    return np.asarray(colour * alpha + full * is_dark * (1 - alpha), np.float32)
+    visible = colour[alpha[..., 0] >= alpha.max() / 2]
+    is_cut_out = alpha.mean() < 0.7 or not np.ptp(visible, axis=0).any()
+    ground = full * (visible.mean() < full / 2) if is_cut_out else np.median(visible, axis=0)
+    return np.asarray(colour * alpha + ground * (1 - alpha), np.float32)
 
 
 def read_image(path: Path) -> NDArray[np.float32]:

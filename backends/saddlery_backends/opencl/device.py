@@ -1,6 +1,7 @@
 """One OpenCL device: choosing it, its memory, and building and launching kernels on it."""
 
 import math
+import os
 import threading
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyopencl import tools
 
-from saddlery import BackendUnavailableError, InputError
+from saddlery import BackendUnavailableError, InputError, TooLargeError
 from saddlery.arrays import Shape
 
 
@@ -27,7 +28,14 @@ def kernel_source(name: str) -> str:
     return resources.files(__package__).joinpath("kernels", f"{name}.cl").read_text()
 
 
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 def _installed() -> list[cl.Device]:
+    if _first_process() != os.getpid():  # the driver's threads are gone, so any kernel would hang
+        raise BackendUnavailableError("OpenCL cannot be used after a fork; start worker processes with 'spawn'")
     try:
         return [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error:
@@ -112,7 +120,10 @@ class Device:
 
     def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
         size = max(math.prod(shape), 1) * np.dtype(dtype or self.real).itemsize
-        return DeviceArray(self._pool.allocate(size), shape)
+        try:
+            return DeviceArray(self._pool.allocate(size), shape)
+        except cl.Error as error:
+            raise TooLargeError(f"{self.cl.name.strip()} has no room for {size / 1e9:.2f} GB more: {error}") from error
 
     def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         host = np.ascontiguousarray(values, dtype or self.real)

@@ -85,10 +85,7 @@ class _Runs:
 
     @cached_property
     def _by_row(self) -> tuple[DeviceArray, ...]:
-        matrix = self._jumps.tocsr()
-        rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-        arrays = _Rows(self._backend, matrix, self._runs.output_shape).arrays
-        return *arrays, self._backend.device.upload(rows, np.int32)
+        return _Rows(self._backend, self._jumps.tocsr(), self._runs.output_shape).arrays
 
     @cached_property
     def _by_column(self) -> _Rows:
@@ -101,7 +98,8 @@ class _Runs:
         return result
 
     def apply(self, x: Array) -> DeviceArray:
-        return self._along_lines("paint_runs", *self._by_row, self._backend.stored(x))
+        running = self._backend.device.empty((self._jumps.nnz,))
+        return self._along_lines("paint_runs", *self._by_row, self._backend.stored(x), running)
 
     def adjoint(self, v: Array) -> Inlined:
         return self._by_column.times(self._along_lines("suffix_sums", self._backend.stored(v)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import re
 import tempfile
@@ -114,6 +115,7 @@ def cover_command(
     from saddlery_problems.objects.outputs import write_overlay, write_table
 
     source = image or Path(str(resources.files("skimage.data") / _SAMPLES[str(sample)]))
+    logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on harmless things
     pixels = read_image(source)
     out.mkdir(parents=True, exist_ok=True)
     name = sample or source.name

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import remove_small_holes
 
 from saddlery.arrays import Floats
 from saddlery_problems.objects.foreground import Mask
@@ -43,6 +42,7 @@ def estimate_widths(probability: Floats) -> Widths | None:
     if not len(radii := _inscribed_radii(mask)):
         return None
     speck = 0.1 * np.pi * _typical(radii, [0.9])[0] ** 2
-    radii = _inscribed_radii(remove_small_holes(mask, max_size=int(speck)))
+    holes, _ = ndimage.label(~mask)
+    radii = _inscribed_radii(mask | (np.bincount(holes.ravel()) <= speck)[holes])
     low, middle, high = (2 * _typical(radii, [0.1, 0.5, 0.98])).tolist()
     return Widths(max(0.9 * low, middle / 2, _NARROWEST), middle, min(1.1 * high, 3 * middle))

@@ -1,16 +1,21 @@
 // The working set's operator. One work-group takes one line, and each work-item a stretch of its rows.
 
-// K x: add up the jumps in each row, then take the running sum.
-kernel void paint_runs(IN(int) lines, IN(long) offsets, IN(int) columns, IN(real) jumps, IN(int) rows,
-                       IN(real) x, OUT(real) painted) {
+// K x: the running sum of the jumps, read off after each row's last jump.
+kernel void paint_runs(IN(int) lines, IN(long) offsets, IN(int) columns, IN(real) jumps, IN(real) x,
+                       OUT(real) running, OUT(real) painted) {
     local real shared[GROUP];
     const int line = get_group_id(0), item = get_local_id(0);
     const long start = SHARE(lines[line], lines[line + 1], item);
     const long stop = SHARE(lines[line], lines[line + 1], item + 1);
-    for (long i = start; i < stop; ++i) painted[i] = 0;
-    for (long e = offsets[start]; e < offsets[stop]; ++e) painted[rows[e]] += jumps[e] * x[columns[e]];
-    real sum = sum_of_earlier(shared, range_sum(painted, start, stop));
-    for (long i = start; i < stop; ++i) painted[i] = sum += painted[i];
+    const long first = offsets[start], last = offsets[stop];
+    real sum = 0;
+    for (long e = first; e < last; ++e) {
+        const real jump = jumps[e] * x[columns[e]];
+        running[e] = sum += jump;
+    }
+    const real earlier = sum_of_earlier(shared, sum);
+    for (long i = start; i < stop; ++i)
+        painted[i] = earlier + (offsets[i + 1] > first ? running[offsets[i + 1] - 1] : 0);
 }
 
 // The adjoint of that running sum. The first work-item takes the end of the line.
