@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from saddlery import InputError, SaddleProblem, TooLargeError, solve
-from saddlery.functions import L1, Blocks, Box, GroupL2, SquaredL2
-from saddlery.operators import Custom, GraphDifferences, GridDifferences, Matrix, Stack, TemplateBank
+from saddlery.functions import L1, Blocks, Box, Conjugate, GroupL2, SquaredL2
+from saddlery.operators import Custom, GraphDifferences, GridDifferences, Matrix, Scaled, Stack, TemplateBank
 from saddlery.solvers import Nesterov
 from saddlery_problems import cover
 
@@ -84,6 +84,11 @@ EYE = Matrix(np.eye(3))
         (lambda: SaddleProblem(GroupL2(np.ones(3)), EYE, Box()), r"shape \(3,\)"),
         (lambda: SaddleProblem(L1(), EYE, Blocks([Box(), Box()], (1, 1))), "add up to 2"),
         (lambda: SaddleProblem(L1(), EYE, Box(), x0=np.ones(2)), "x0 has shape"),
+        (lambda: Scaled(np.eye(3), 2), "must be an operator"),
+        (lambda: Stack([np.eye(3)]), "must be an operator"),
+        (lambda: Conjugate(L1), "got the class L1"),
+        (lambda: Custom(np.eye(3), np.eye(3), 3, 3, norm=1), "apply must be a function"),
+        (lambda: solve(SaddleProblem(L1(), EYE, Box()), start=np.ones(3)), "earlier Result"),
         (lambda: Nesterov(N=0), "N must be"),
         (lambda: solve(None), "must be a SaddleProblem"),
     ],

@@ -149,3 +149,30 @@ def test_a_wrong_conjugate_is_an_error_and_not_a_certificate():
     problem = replace(denoising(np.eye(4), 0.1), g=Wrong(1, np.eye(4)))
     with pytest.raises(SaddleryError, match="conjugate or the operator's adjoint is wrong"):
         solve(problem)
+
+
+def test_a_gap_lost_in_the_datas_rounding_is_not_called_closed():
+    with stopping_early():
+        result = solve(denoising(np.random.default_rng(0).random((32, 32)) + 1e12, 0.2), max_iterations=1000)
+    assert result.gap == pytest.approx((result.primal - result.dual) / result.primal)
+
+
+def test_a_reused_backend_sees_changed_captured_values(backend):
+    weights = [1.0]
+
+    class Captured(SquaredL2):
+        def value(self, xp, x):
+            return super().value(xp, x) + weights[0]
+
+        def conjugate(self, xp, y):
+            return super().conjugate(xp, y) - weights[0]
+
+    problem = replace(denoising(np.ones((2, 2)), 0.1), g=Captured(1, np.ones((2, 2))))
+    for weights[0] in 1.0, 5.0:
+        assert solve(problem, backend=backend).primal == pytest.approx(4 * weights[0], rel=1e-3)
+
+
+def test_any_bounded_conjugate_domain_gives_a_closing_gap(backend):
+    image = 5 * np.random.default_rng(0).random((8, 8))
+    problem = replace(denoising(image, 0.5), g=Conjugate(Linear(image, -1, 1)))
+    assert solve(problem, backend=backend, tol=1e-3, max_iterations=5000).status is Status.CONVERGED

@@ -67,6 +67,13 @@ def test_local_moves_close_in_on_the_bound_when_the_relaxation_is_fractional():
     assert 0 < covering.excess < 0.1
 
 
+def test_templates_of_very_different_sizes():
+    foreground = np.zeros((40, 60))
+    foreground[5:25, 10:30] = foreground[15:35, 22:42] = 1
+    covering = cover(foreground, [np.ones((200, 200)), np.ones((1, 1))], mu=0.1, max_iterations=2000)
+    assert len(covering.placements) == foreground.sum()
+
+
 def test_a_tight_tolerance_is_reached():
     foreground, templates, mu, _ = figure4()
     soft = 0.8 * foreground + 0.2 * np.random.default_rng(0).random(foreground.shape)

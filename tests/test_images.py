@@ -29,6 +29,8 @@ WRITERS = {
     "cmyk.tif": Image.fromarray(RGB).convert("CMYK").save,
     "deep.pgm": Image.fromarray(DEEP).save,
     "deep-rgb.png": lambda path: path.write_bytes(imagecodecs.png_encode(np.dstack([DEEP] * 3))),
+    "offset-int32.tif": lambda path: tifffile.imwrite(path, 2**30 + GREY.astype(np.int32)),
+    "huge-float.tif": lambda path: tifffile.imwrite(path, np.float32((GREY - 119.0) * 2.5e36)),
     "float.TIFF": lambda path: tifffile.imwrite(path, GREY / 1e6),
     "white-is-zero.tif": lambda path: tifffile.imwrite(path, ~GREY, photometric="miniswhite"),
     "planar.tif": lambda path: tifffile.imwrite(path, np.stack([GREY] * 3), photometric="rgb", planarconfig=2),

@@ -79,6 +79,12 @@ def test_halpern_finds_the_scale_when_x_waits_for_v(random):
     assert solve(problem, "halpern").iterations < 2000
 
 
+def test_halpern_evens_out_columns_of_different_sizes(random):
+    s = np.logspace(-4, 4, 10)
+    A, b = random.normal(size=(30, 10)), random.normal(size=30)
+    assert solve(SaddleProblem(Linear(0, -1 / s, 1 / s), Matrix(A * s), Linear(b, -1, 1))).iterations < 10_000
+
+
 def test_auto_takes_halpern_for_a_dense_solution():
     problem = SaddleProblem(SquaredL2(1, np.eye(4)), GridDifferences((4, 4)), Conjugate(GroupL2(0.1)))
     result = solve(problem)

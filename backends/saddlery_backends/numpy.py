@@ -26,7 +26,7 @@ class NumpyBackend(Backend):
     @np.errstate(all="ignore")
     def reduce(self, how: Literal["sum", "max"], formula: Formula, *arguments: Any) -> list[float]:
         terms = self.run(formula, *arguments)
-        return [float(getattr(part, how)()) for part in (terms if isinstance(terms, tuple) else [terms])]
+        return [float(getattr(np, how)(part)) for part in (terms if isinstance(terms, tuple) else [terms])]
 
     def lower_operator(self, operator: Operator) -> LinearMap:
         return operator

@@ -94,4 +94,4 @@ class TiledBank(PricingMap):
                 free = np.isin(columns, held, invert=True)
                 winners.append(bank.best_in_cells(columns[free], gains[free]))
         best_columns, best_gains = zip(*winners, strict=True)
-        return total, np.concatenate(best_columns), np.concatenate(best_gains)
+        return float(total), np.concatenate(best_columns), np.concatenate(best_gains)

@@ -62,6 +62,12 @@ def require_count(value: object, name: str, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}")
 
 
+def require_type(value: object, kind: Any, name: str, wanted: str) -> None:
+    if not isinstance(value, kind):
+        given = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+        raise InputError(f"{name} must be {wanted}; got {given}")
+
+
 def as_shape(shape: int | Shape, name: str) -> Shape:
     lengths = tuple(np.atleast_1d(shape).tolist())
     if not lengths or not all(isinstance(n, int) and n > 0 for n in lengths):

@@ -67,6 +67,9 @@ class Backend(ABC):
         """The function in a form that `run` and `reduce` take, for a variable of `shape`."""
         return function.map_parameters(self.asarray)
 
+    def reset(self) -> None:  # noqa: B027
+        """Called before each solve. Forget traced formulas, since values that they captured may have changed."""
+
     def elements_needed(self, operator: Operator) -> int:
         """How many numbers the backend keeps in order to apply or price the operator."""
         return 8 * operator.input_size

@@ -12,7 +12,7 @@ from saddlery.errors import SaddleryError
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point, finite_conjugate, scaled
 
-_EPSILON = 16 * sys.float_info.epsilon
+_EPSILON = 4 * sys.float_info.epsilon
 
 
 class Bound(NamedTuple):
@@ -72,12 +72,14 @@ class Certificate:
 
     def _judge_rounding(self, stalled: bool) -> None:
         difference = self.upper.value - self.lower.value
-        if difference < -1e-9 * abs(self.upper.value) and difference < -1e3 * self._rounding_level():
+        if difference < -1e-9 * abs(self.upper.value) and difference < -4e3 * self._rounding_level():
             raise SaddleryError(
                 f"the dual value {self.lower.value:.9g} exceeds the primal value {self.upper.value:.9g}, "
                 "so a function's conjugate or the operator's adjoint is wrong"
             )
-        self._closed = stalled and 0 < difference < math.inf and difference <= self._rounding_level()
+        # Where both values are only rounding errors of zero, their relative gap would never close.
+        size = max(abs(self.upper.value), abs(self.lower.value))
+        self._closed = stalled and size < math.inf and (difference <= 1e-14 * size or size <= self._rounding_level())
 
     def _feasible(self, f: Any, point: Array) -> tuple[float, Array]:
         """f's value, after mending what rounding or a lower precision left outside its domain."""

@@ -33,6 +33,8 @@ class _Shell(click.Group):
         token = hooks.single_run.set(True)
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
         except BrokenPipeError:
             raise
         except (SaddleryError, OSError, MemoryError) as error:

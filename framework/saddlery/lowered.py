@@ -40,21 +40,27 @@ def _conjugate(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
     return f.conjugate(xp, factor * y)
 
 
-def _overshoot(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
-    return f.overshoot(xp, factor * y)
-
-
 def _pull(xp: Namespace, g: Function, y: Array, step: float) -> Array:
     return xp.abs(g.prox(xp, step * y, step)) / step
 
 
 def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float]:
     """f*(sign scale y) and the scale: 1, or less where that brings y into the conjugate's domain."""
-    [value] = backend.reduce("sum", _conjugate, f, y, sign)
-    if value == math.inf and 1 <= (ratio := backend.reduce("max", _overshoot, f, y, sign)[0]) < math.inf:
-        scale = (1 - 1e-15) / ratio
+
+    def at(scale: float) -> tuple[float, float]:
         return backend.reduce("sum", _conjugate, f, y, sign * scale)[0], scale
-    return value, 1.0
+
+    whole = at(1.0)
+    if whole[0] != math.inf or not (best := at(0.0))[0] < math.inf:
+        return whole
+    outside, inside = -52.0, 52.0  # bisect on log2(1 / scale - 1), to be precise both near 0 and near 1
+    for _ in range(12):
+        middle = (outside + inside) / 2
+        if (tried := at(1 / (1 + 2**middle)))[0] < math.inf:
+            best, inside = tried, middle
+        else:
+            outside = middle
+    return best
 
 
 def feasible_start(function: Function, start: Floats | None, shape: Shape) -> Floats:

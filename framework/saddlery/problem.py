@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from saddlery.arrays import Floats, real_array
+from saddlery.arrays import Floats, real_array, require_type
 from saddlery.errors import InputError
 from saddlery.functions import Function
 from saddlery.operators import Operator
@@ -23,12 +23,10 @@ class SaddleProblem:
     v0: Floats | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.K, Operator):
-            raise InputError(f"K must be an operator, such as Matrix(array); got {type(self.K).__name__}")
+        require_type(self.K, Operator, "K", "an operator, such as Matrix(array)")
         for name, start, shape in ("g", "x0", self.K.input_shape), ("h", "v0", self.K.output_shape):
             function, point = getattr(self, name), getattr(self, start)
-            if not isinstance(function, Function):
-                raise InputError(f"{name} must be a saddlery Function; got {type(function).__name__}")
+            require_type(function, Function, name, "a saddlery Function")
             function.check_shape(shape)
             if point is not None:
                 vars(self)[start] = point = real_array(point, start)

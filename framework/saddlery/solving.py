@@ -1,12 +1,12 @@
 """`solve`: choose a solver and a backend, refuse what cannot work, and run."""
 
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from saddlery import loop, registry
+from saddlery.arrays import require_type
 from saddlery.backend import Backend
 from saddlery.errors import BackendUnavailableError, ConvergenceWarning, InputError, TooLargeError
 from saddlery.lowered import Lowered
@@ -49,8 +49,10 @@ def solve(
 
     A run that stops short of the tolerance raises a `ConvergenceWarning`, and its `status` says why.
     """
-    if not isinstance(problem, SaddleProblem):
-        raise InputError(f"problem must be a SaddleProblem; got {type(problem).__name__}")
+    require_type(problem, SaddleProblem, "problem", "a SaddleProblem")
+    require_type(start, Result | None, "start", "an earlier Result (arrays go in the problem's x0 and v0)")
+    if callback is not None:
+        require_type(callback, Callable, "callback", "a function")
     if start is not None:
         problem = replace(problem, x0=start.x, v0=start.v)
     solver = _choose_solver(solver, problem)
@@ -59,8 +61,8 @@ def solve(
     result = loop.run(solver, lowered, stopping, callback, progress)
     if result.status is not Status.CONVERGED:
         advice = _ADVICE[result.status]
-        if result.gap == math.inf and result.status is Status.ITERATION_LIMIT:
-            advice = "no iterate had both a finite primal and a finite dual value; bounds on x and v give both"
+        if result.gap >= 1 and result.status is Status.ITERATION_LIMIT:
+            advice = "raise max_iterations or, if one value never moves or is infinite, put bounds on x and v"
         warnings.warn(
             f"{solver.name} stopped ({result.status}) after {result.iterations} iterations with a gap of "
             f"{result.gap:.2g}, above the tolerance {stopping.tol:g}: {advice}",
@@ -88,6 +90,7 @@ def _choose_backend(wanted: str | Backend, problem: SaddleProblem, solver: Solve
         total, largest = solver.footprint(problem)
         what = f"this problem, with solver {solver.name} on backend {backend.name},"
         backend.require_room(total + backend.elements_needed(problem.K), largest, what)
+        backend.reset()
         return backend
 
     if wanted != "auto":

@@ -78,9 +78,9 @@ def _upright(pixels: _Pixels, orientation: int) -> _Pixels:
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
+def _flattened(pixels: _Pixels) -> _Pixels:
     """Transparent parts become a ground that is not an object itself, and on which a cut-out shows."""
-    values = pixels.astype(np.float32)
+    values: _Pixels = pixels.astype(np.float32 if pixels.itemsize <= 2 else np.float64)
     if values.shape[2] not in (2, 4):
         return values
     full = _full_scale(pixels)
@@ -90,11 +90,11 @@ def _flattened(pixels: _Pixels) -> NDArray[np.float32]:
     visible = colour[alpha[..., 0] >= alpha.max() / 2]
     is_cut_out = alpha.mean() < 0.7 or not np.ptp(visible, axis=0).any()
     ground = full * (visible.mean() < full / 2) if is_cut_out else np.median(visible, axis=0)
-    return np.asarray(colour * alpha + ground * (1 - alpha), np.float32)
+    return np.asarray(colour * alpha + ground * (1 - alpha), values.dtype)
 
 
-def read_image(path: Path) -> NDArray[np.float32]:
-    """The picture with shape (rows, columns, 1 or 3), in the file's own units."""
+def read_image(path: Path) -> _Pixels:
+    """The picture with shape (rows, columns, 1 or 3), as floats in the file's own units."""
     try:
         with path.open("rb") as file:
             reader = _read_tiff if imagecodecs.tiff_check(file.read(8)) else _read_other
@@ -103,4 +103,6 @@ def read_image(path: Path) -> NDArray[np.float32]:
         raise
     except Exception as error:  # each decoder has its own kinds of error
         raise InputError(f"cannot read {path} as an image: {error}") from error
+    if pixels.dtype.kind == "c":
+        raise InputError(f"{path} holds complex numbers; save their magnitude or phase")
     return _flattened(_upright(np.atleast_3d(pixels), orientation))

@@ -30,7 +30,7 @@ class OpenCLBackend(Backend):
         wanted: "gpu", "cpu", a device's number or a part of its name. By default, a GPU if there is one.
         precision: Of the iterations; "double" where the device has it. With "single", certificates are
             evaluated on the host in float64, and gaps below about 1e-6 may be out of reach.
-        group: Work-items in a work-group, a power of two. By default 1 on a CPU and 128 elsewhere.
+        group: Work-items in a work-group, a power of two. By default 1 on a CPU and 64 elsewhere.
     """
 
     name = "opencl"
@@ -54,8 +54,7 @@ class OpenCLBackend(Backend):
             self.device = device.Device(chosen, np.float64 if self._double else np.float32, group)
             self.to_host(self.run(_same, self.asarray(np.zeros(1))))
         except cl.Error as error:
-            reason = " ".join(str(error).split())[:300]
-            raise BackendUnavailableError(f"OpenCL cannot run a kernel on {chosen.name}: {reason}") from error
+            raise BackendUnavailableError(f"OpenCL cannot start on {chosen.name}: {error}") from error
 
     @property
     def description(self) -> str:
@@ -64,6 +63,9 @@ class OpenCLBackend(Backend):
     @property
     def exact(self) -> Backend:
         return self if self._double else self.host
+
+    def reset(self) -> None:
+        self._traced.clear()
 
     def asarray(self, values: Floats | float) -> Array:
         return self.device.upload(values) if np.ndim(values) else float(values)

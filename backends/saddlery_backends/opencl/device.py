@@ -108,7 +108,7 @@ class Device:
     def __init__(self, device: cl.Device, real: type[np.floating[Any]], group: int | None = None) -> None:
         self.cl, self.real = device, real
         if group is None:
-            group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(128, device.max_work_group_size)))
+            group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(64, device.max_work_group_size)))
         self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
         self._queue = cl.CommandQueue(_context(device))
         self._pool = tools.MemoryPool(tools.ImmediateAllocator(self._queue))
@@ -144,6 +144,13 @@ class Device:
 
     def launch(self, source: str, name: str, groups: Sequence[int], *arguments: DeviceArray | float) -> None:
         """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""
+        try:
+            self._launch(source, name, groups, arguments)
+        except cl.Error as error:
+            reason = " ".join(str(error).split())[:300]
+            raise BackendUnavailableError(f"OpenCL cannot run a kernel on {self.cl.name}: {reason}") from error
+
+    def _launch(self, source: str, name: str, groups: Sequence[int], arguments: Sequence[DeviceArray | float]) -> None:
         kernel = self._kernels.get((source, name))
         if kernel is None:
             scalars: tuple[Any, ...] = tuple(

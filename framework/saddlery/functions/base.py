@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Array, Indices, Namespace, Shape, real_array
+from saddlery.arrays import Array, Indices, Namespace, Shape, real_array, require_type
 from saddlery.errors import InputError
 
 ROUNDING = 1e-13
@@ -52,10 +52,6 @@ class Function(ABC):
     def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
         """The prox of f*. Moreau's identity supplies it unless a subclass has a shorter form."""
         return y - step * self.prox(xp, y / step, 1 / step)
-
-    def overshoot(self, xp: Namespace, y: Array) -> Array:
-        """For each term, a factor that y can be divided by to make f* finite; 1 or less if none is known."""
-        return 0 * y
 
     def project(self, xp: Namespace, x: Array) -> Array:
         """The nearest point of the domain, which is the prox as the step vanishes."""
@@ -128,6 +124,9 @@ class Conjugate(Function):
     """f* for a function f. To minimise g(x) + f(Kx), take h = Conjugate(f)."""
 
     function: Function
+
+    def __post_init__(self) -> None:
+        require_type(self.function, Function, "Conjugate's argument", "a saddlery Function")
 
     def value(self, xp: Namespace, x: Array) -> Array:
         return self.function.conjugate(xp, x)

@@ -46,11 +46,6 @@ class Linear(Function):
     def project(self, xp: Namespace, x: Array) -> Array:
         return xp.minimum(xp.maximum(x, self.lower), self.upper)
 
-    def overshoot(self, xp: Namespace, y: Array) -> Array:
-        above = (self.upper == math.inf) & (self.slope > 0)
-        below = (self.lower == -math.inf) & (self.slope < 0)
-        return xp.where(above | below, y / self.slope, 0.0)
-
     @property
     def sparsifying(self) -> bool:
         return bool(np.all(self.lower == 0))
@@ -87,9 +82,6 @@ class L1(Function):
 
     def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
         return xp.minimum(xp.maximum(y - step * self.centre, -self.weight), self.weight)
-
-    def overshoot(self, xp: Namespace, y: Array) -> Array:
-        return xp.where(self.weight > 0, xp.abs(y) / self.weight, 0.0)
 
     @property
     def sparsifying(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saddlery.arrays import Array, Namespace, Shape, as_shape
+from saddlery.arrays import Array, Namespace, Shape, as_shape, require_type
 from saddlery.errors import InputError
 from saddlery.functions.base import ROUNDING, Function, indicator
 
@@ -40,9 +40,6 @@ class GroupL2(Function):
     def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
         length = _length(xp, y)
         return y * xp.where(length > self.weight, self.weight / length, 1.0)
-
-    def overshoot(self, xp: Namespace, y: Array) -> Array:
-        return xp.where(self.weight > 0, _length(xp, y) / self.weight, 0.0)
 
     @property
     def grouped(self) -> bool:
@@ -91,6 +88,8 @@ class Blocks(Function):
 
     def __post_init__(self) -> None:
         vars(self).update(functions=tuple(self.functions), lengths=as_shape(self.lengths, "Blocks' lengths"))
+        for function in self.functions:
+            require_type(function, Function, "each block", "a saddlery Function")
         if len(self.functions) != len(self.lengths):
             raise InputError(f"Blocks has {len(self.functions)} functions and {len(self.lengths)} lengths")
 
@@ -113,9 +112,6 @@ class Blocks(Function):
 
     def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
         return self._each("conjugate_prox", xp, y, step)
-
-    def overshoot(self, xp: Namespace, y: Array) -> Array:
-        return self._each("overshoot", xp, y)
 
     @property
     def grouped(self) -> bool:

@@ -122,7 +122,7 @@ class TemplateBank(Operator):
     @cached_property
     def cell(self) -> int:
         """Nearby placements are near copies, so a working set takes one from each square of this side."""
-        return max(2, round(math.sqrt(np.quantile(self.areas, 0.25)) / 4))
+        return max(3, round(math.sqrt(self.areas.min()) / 3.5))
 
     @cached_property
     def cells(self) -> Shape:

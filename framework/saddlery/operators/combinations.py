@@ -1,12 +1,13 @@
 """Operators made from other operators."""
 
 import math
+import numbers
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
-from saddlery.arrays import Floats, Indices, real_array
+from saddlery.arrays import Floats, Indices, real_array, require_type
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
 
@@ -15,6 +16,8 @@ class Scaled(Operator):
     """An operator times a number."""
 
     def __init__(self, operator: Operator, factor: float) -> None:
+        require_type(operator, Operator, "what is scaled", "an operator, such as Matrix(array)")
+        require_type(factor, numbers.Real, "the factor", "a number")
         self.operator, self.factor = operator, float(real_array(factor, "the factor"))
         self.input_shape, self.output_shape = operator.input_shape, operator.output_shape
         self.restrictable = operator.restrictable
@@ -47,7 +50,10 @@ class Stack(Operator):
     """
 
     def __init__(self, operators: Sequence[Operator]) -> None:
+        require_type(operators, Sequence, "a stack's argument", "a list of operators")
         self.operators = tuple(operators)
+        for operator in self.operators:
+            require_type(operator, Operator, "each part of a stack", "an operator, such as Matrix(array)")
         if len({operator.input_shape for operator in self.operators}) != 1:
             raise InputError("a stack needs one or more operators, all with the same input shape")
         shapes = [operator.output_shape for operator in self.operators]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Floats, Shape, as_shape, real_array, require_number
+from saddlery.arrays import Floats, Shape, as_shape, real_array, require_number, require_type
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
 
@@ -32,6 +32,8 @@ class Custom(Operator):
         output_shape: int | Shape,
         norm: float,
     ) -> None:
+        require_type(apply, Callable, "apply", "a function")
+        require_type(adjoint, Callable, "adjoint", "a function")
         require_number(norm, "norm")
         self._apply, self._adjoint, self.norm = apply, adjoint, float(norm)
         self.input_shape = as_shape(input_shape, "input_shape")

@@ -21,12 +21,21 @@ def _exact_norm(matrix: Any) -> float | None:
     return float(np.sqrt(max(largest, 0)) * (1 + 1e-9))
 
 
+def _largest(sizes: Any, axis: int) -> Floats:
+    """The largest entry along an axis, or 1 where all are zero."""
+    largest = sizes.max(axis=axis)
+    largest = largest.toarray() if sparse.issparse(largest) else largest
+    return np.where(largest > 0, largest, 1.0).ravel()
+
+
 class Matrix(Operator):
     """A 2-D array or a SciPy sparse matrix. Give `input_shape` or `output_shape` if x or v is not flat."""
 
     restrictable = True
 
     def __init__(self, matrix: Any, input_shape: Shape | None = None, output_shape: Shape | None = None) -> None:
+        if not sparse.issparse(matrix):
+            matrix = real_array(matrix, "the matrix")
         if np.ndim(matrix) != 2 or 0 in np.shape(matrix):
             raise InputError(f"the matrix must be 2-D and not empty; its shape is {np.shape(matrix)}")
         if sparse.issparse(matrix):
@@ -34,10 +43,10 @@ class Matrix(Operator):
             self.matrix.data = real_array(self.matrix.data, "the matrix").copy()
             self.matrix.sum_duplicates()
         else:
-            self.matrix = real_array(matrix, "the matrix")
+            self.matrix = matrix
         self._transposed = self.matrix.T
-        self.output_shape = as_shape(output_shape or self.matrix.shape[0], "output_shape")
-        self.input_shape = as_shape(input_shape or self.matrix.shape[1], "input_shape")
+        self.output_shape = as_shape(self.matrix.shape[0] if output_shape is None else output_shape, "output_shape")
+        self.input_shape = as_shape(self.matrix.shape[1] if input_shape is None else input_shape, "input_shape")
         if (self.output_size, self.input_size) != self.matrix.shape:
             raise InputError(
                 f"a matrix of shape {self.matrix.shape} cannot map {self.input_shape} to {self.output_shape}"
@@ -59,11 +68,20 @@ class Matrix(Operator):
         return min(super().norm_bound(), float((self.matrix**2).sum()) ** 0.5) if exact is None else exact
 
     def diagonal_steps(self, row_weights: Floats | None = None) -> tuple[Floats | float, Floats | float]:
-        """With mixed signs the absolute sums are far too careful, so stretch the steps to the true limit."""
-        tau, sigma = super().diagonal_steps(row_weights)
-        scaled = self.matrix * np.sqrt(tau).reshape(1, -1) * np.sqrt(sigma).reshape(-1, 1)
-        norm = _exact_norm(scaled) or 1.0
-        return tau / norm, sigma / norm
+        """Ruiz's scaling first evens out rows and columns of different sizes.
+
+        With mixed signs the absolute sums are far too careful, so the steps are then stretched to the true limit.
+        """
+        rows, columns = np.ones((self.output_size, 1)), np.ones((1, self.input_size))
+        sizes = abs(self.matrix)
+        for _ in range(4):
+            scaled = sizes * rows * columns
+            rows, columns = rows / np.sqrt(_largest(scaled, 1)).reshape(-1, 1), columns / np.sqrt(_largest(scaled, 0))
+        even = Matrix(self.matrix * rows * columns)
+        tau, sigma = Operator.diagonal_steps(even, None if row_weights is None else row_weights.ravel())
+        norm = _exact_norm(even.matrix * np.sqrt(tau).reshape(1, -1) * np.sqrt(sigma).reshape(-1, 1)) or 1.0
+        tau, sigma = tau * columns.ravel() ** 2 / norm, sigma * rows.ravel() ** 2 / norm
+        return np.reshape(tau, self.input_shape), np.reshape(sigma, self.output_shape)
 
     def restrict(self, columns: Indices) -> Operator:
         return Matrix(self.matrix[:, columns.ravel()], columns.shape, self.output_shape)

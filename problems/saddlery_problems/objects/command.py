@@ -33,7 +33,7 @@ def _diameters(ctx: click.Context, option: click.Parameter, text: str | None) ->
     if match is None:
         raise click.BadParameter(f"{text!r} is neither a size, such as 30, nor a range, such as 20-45")
     first = float(match[1])
-    least, greatest = (first, float(match[2])) if match[2] else (0.8 * first, 1.25 * first)
+    least, greatest = (first, float(match[2])) if match[2] else (max(0.8 * first, 3), 1.25 * first)
     if first < 3 or not least <= greatest <= 20 * least:
         raise click.BadParameter(f"{text!r} must start at 3 pixels or more, and end between there and 20 times that")
     return least, greatest
@@ -59,7 +59,7 @@ def _summary(detection: Detection, shape: str) -> dict[str, Any]:
 _REPORT = """\
 {count} {noun}
 settings     --shape {shape} --polarity {polarity} --diameter {diameters[0]:.1f}-{diameters[1]:.1f} --mu {mu:.1f}
-certificate  primal {primal:.2f}, dual {dual:.2f}, gap {gap:.1e}; the 0/1 answer is within {excess:.3%} of the best
+certificate  primal {primal:.2f}, dual {dual:.2f}, gap {gap:.1e}; the 0/1 answer {quality}
 run          {status} after {iterations} iterations of {solver} on {backend}, {seconds:.2f} s
 wrote        {table} and {overlay}"""
 
@@ -120,8 +120,9 @@ def cover_command(
     out.mkdir(parents=True, exist_ok=True)
     name = sample or source.name
     table, overlay = out / f"{name}.objects.csv", out / f"{name}.overlay.png"
-    # Made before the work, to find out early that the folder is read-only. Results move in when complete.
+    # Made before the work, to find out early that the files cannot be written. Results move in when complete.
     with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as partial:
+        Path(partial, table.name).touch()
         detection = detect(pixels, shape, diameter, progress=True, **options)
         write_table(Path(partial, table.name), detection.objects)
         write_overlay(Path(partial, overlay.name), pixels, detection.objects)
@@ -134,5 +135,7 @@ def cover_command(
             json.dumps({key: None if value in (math.inf, -math.inf) else value for key, value in summary.items()})
         )
     else:
-        click.echo(_REPORT.format(noun="object" if summary["count"] == 1 else "objects", **summary))
+        noun, excess = "object" if summary["count"] == 1 else "objects", detection.covering.excess
+        quality = f"is within {excess:.3%} of the best" if excess < math.inf else "has no useful bound yet"
+        click.echo(_REPORT.format(noun=noun, quality=quality, **summary))
     raise click.exceptions.Exit({Status.CONVERGED: 0, Status.INTERRUPTED: 130}.get(detection.covering.result.status, 3))

@@ -86,7 +86,7 @@ def detect(
     if mu is not None:
         require_number(mu, "mu")
     levels = real_array(image.mean(axis=2), "the image")
-    grey = Image.fromarray((levels - levels.min()).astype(np.float32))
+    grey = Image.fromarray(((levels - levels.min()) / (np.ptp(levels) or 1)).astype(np.float32))
     if diameters is None:
         view = _survey(grey, polarity)
         if view.widths is None:
