@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from reference import Equation13
 from saddlery_problems import cover
 from saddlery_problems.covering.figure4 import figure4
-from strategies import SOLVERS, scenes, stopping_early, template_lists
+from saddlery_problems.covering.patches import best_choice, small_patches
+from strategies import SOLVERS, generators, scenes, stopping_early, template_lists
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -65,6 +67,21 @@ def test_local_moves_close_in_on_the_bound_when_the_relaxation_is_fractional():
     covering = cover(blob, [disk(r) for r in (5, 7, 9)], mu=15, tol=1e-3)
     assert np.count_nonzero(covering.relaxed.x < 0.9) > 2 * len(covering.placements)
     assert 0 < covering.excess < 0.1
+
+
+@given(random=generators)
+def test_a_patch_gets_its_best_0_1_answer(random):
+    blocks = [(random.random((9, 5)) < 0.4) | (np.arange(9) == 0)[:, None] for _ in range(2)]
+    matrix = sparse.block_diag(blocks, "csc", float)
+    cost, worth, lack = random.uniform(0.5, 2, 5), random.random(18), np.ones(18)
+    patches = small_patches(matrix)
+    assert [patch.tolist() for patch in patches] == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+
+    def objective(z):
+        return cost @ z + worth @ np.maximum(lack - matrix[:, patches[1]] @ np.array(z, float), 0)
+
+    best = min(map(objective, itertools.product([0, 1], repeat=5)))
+    assert objective(best_choice(matrix[:, patches[1]], cost, lack, worth)) == pytest.approx(best, rel=2e-4)
 
 
 def test_templates_of_very_different_sizes():

@@ -80,7 +80,7 @@ def test_prox_meets_fenchel_young_with_equality(backend, name, random, step):
         u, y = moreau_parts(np, f, x, step)
     if name == "half-line":
         y = np.minimum(y, f.slope)  # Moreau's identity can miss the domain by an ulp
-    values = exact.reduce("sum", objectives, exact.lower_function(f, SHAPE), *map(exact.asarray, (u, y)))
+    values = exact.sums(objectives, exact.lower_function(f, SHAPE), *map(exact.asarray, (u, y)))
     assert sum(values) == pytest.approx(np.vdot(u, y), abs=1e-8)
 
 

@@ -1,6 +1,6 @@
 """The reference backend: formulas and operators run just as they are written."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,9 @@ class NumpyBackend(Backend):
         return formula(np, *arguments)
 
     @np.errstate(all="ignore")
-    def reduce(self, how: Literal["sum", "max"], formula: Formula, *arguments: Any) -> list[float]:
+    def sums(self, formula: Formula, *arguments: Any) -> list[float]:
         terms = self.run(formula, *arguments)
-        return [float(getattr(np, how)(part)) for part in (terms if isinstance(terms, tuple) else [terms])]
+        return [float(np.sum(part)) for part in (terms if isinstance(terms, tuple) else [terms])]
 
     def lower_operator(self, operator: Operator) -> LinearMap:
         return operator

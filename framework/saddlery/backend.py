@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from saddlery.arrays import Array, Floats, Indices, Shape, require_memory
 from saddlery.functions import Function
@@ -56,15 +56,15 @@ class Backend(ABC):
         """Evaluate a formula."""
 
     @abstractmethod
-    def reduce(self, how: Literal["sum", "max"], formula: Formula, *arguments: Any) -> list[float]:
-        """The sum or the maximum of each array that a formula returns."""
+    def sums(self, formula: Formula, *arguments: Any) -> list[float]:
+        """The sum of each array that a formula returns."""
 
     @abstractmethod
     def lower_operator(self, operator: Operator) -> LinearMap:
         """The operator in a form that takes this backend's arrays."""
 
     def lower_function(self, function: Function, shape: Shape) -> Any:
-        """The function in a form that `run` and `reduce` take, for a variable of `shape`."""
+        """The function in a form that `run` and `sums` take, for a variable of `shape`."""
         return function.map_parameters(self.asarray)
 
     def reset(self) -> None:  # noqa: B027

@@ -83,15 +83,15 @@ class Certificate:
 
     def _feasible(self, f: Any, point: Array) -> tuple[float, Array]:
         """f's value, after mending what rounding or a lower precision left outside its domain."""
-        [value] = self.backend.reduce("sum", _value, f, point)
+        [value] = self.backend.sums(_value, f, point)
         if value == math.inf:
             point = self.backend.run(_project, f, point)
-            [value] = self.backend.reduce("sum", _value, f, point)
+            [value] = self.backend.sums(_value, f, point)
         return value, point
 
     def _shrunk(self, f: Any, point: Array, scale: float) -> tuple[float, Array]:
         point = self.backend.run(scaled, point, scale)
-        return self.backend.reduce("sum", _value, f, point)[0], point
+        return self.backend.sums(_value, f, point)[0], point
 
     def _primal(self, x: Array, support: Indices | None) -> Bound:
         problem, backend = self._exact.problem, self.backend

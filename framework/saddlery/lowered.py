@@ -48,7 +48,7 @@ def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> t
     """f*(sign scale y) and the scale: 1, or less where that brings y into the conjugate's domain."""
 
     def at(scale: float) -> tuple[float, float]:
-        return backend.reduce("sum", _conjugate, f, y, sign * scale)[0], scale
+        return backend.sums(_conjugate, f, y, sign * scale)[0], scale
 
     whole = at(1.0)
     if whole[0] != math.inf or not (best := at(0.0))[0] < math.inf:

@@ -85,7 +85,7 @@ class OpenCLBackend(Backend):
         return LOWERINGS.get(type(operator), OnHost)(self, operator)
 
     def run(self, formula: Formula, *arguments: Any) -> Any:
-        layout, fused, values = self._prepare(formula, arguments, None)
+        layout, fused, values = self._prepare(formula, arguments, summed=False)
         if fused is None:
             found = self.host.run(formula, *map(self._on_host, arguments))
             return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
@@ -94,25 +94,25 @@ class OpenCLBackend(Backend):
         self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, *results)
         return tuple(results) if fused.is_tuple else results[0]
 
-    def reduce(self, how: Literal["sum", "max"], formula: Formula, *arguments: Any) -> list[float]:
-        layout, fused, values = self._prepare(formula, arguments, how)
+    def sums(self, formula: Formula, *arguments: Any) -> list[float]:
+        layout, fused, values = self._prepare(formula, arguments, summed=True)
         if fused is None:
-            return self.host.reduce(how, formula, *map(self._on_host, arguments))
+            return self.host.sums(formula, *map(self._on_host, arguments))
         chunk, groups = self._grid(layout, 32)
         partial = self.device.empty((len(fused.planes), groups[0] * groups[1]))
         self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, partial)
         with np.errstate(all="ignore"):
-            return list(map(float, getattr(self.to_host(partial), how)(axis=1)))
+            return list(map(float, self.to_host(partial).sum(axis=1)))
 
     def _prepare(
-        self, formula: Formula, arguments: Sequence[Any], reduction: str | None
+        self, formula: Formula, arguments: Sequence[Any], summed: bool
     ) -> tuple[Layout, fusion.Fused | None, list[DeviceArray | float]]:
         layout = Layout.of(arguments)
         arguments = [self.stored(a) if isinstance(a, Inlined) and not layout.admits(a) else a for a in arguments]
         signature, values = fusion.flatten(layout, arguments)
-        key = formula, reduction, signature
+        key = formula, summed, signature
         if key not in self._traced:
-            self._traced[key] = fusion.trace(formula, layout, arguments, reduction)
+            self._traced[key] = fusion.trace(formula, layout, arguments, summed)
         return layout, self._traced[key], values
 
     def _grid(self, layout: Layout, each: int) -> tuple[int, tuple[int, int]]:

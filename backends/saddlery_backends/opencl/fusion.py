@@ -100,8 +100,8 @@ class Fused(NamedTuple):
     is_tuple: bool
 
 
-def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], reduction: str | None) -> Fused | None:
-    """The kernel that stores the formula's results, or reduces them. None if it cannot be traced."""
+def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bool) -> Fused | None:
+    """The kernel that stores the formula's results, or adds them up. None if it cannot be traced."""
     xp, declared = Tracer(layout.grouped), list[str]()
 
     def declare(c_type: str) -> str:
@@ -129,20 +129,17 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], reduction:
         return None
 
     before, after = [], []
-    if reduction is None:
+    if not summed:
         for parts in results:
             name = declare("OUT(real)")
             xp.lines += [f"{name}[i + {p} * n] = {part};" for p, part in enumerate(parts)]
     else:
-        name, (join, nothing) = (
-            declare("OUT(real)"),
-            {"sum": ("ADD", "0"), "max": ("LARGER", "-INFINITY")}[reduction],
-        )
+        name = declare("OUT(real)")
         before.append("local real shared[GROUP];")
         for r, parts in enumerate(results):
-            before.append(f"real total{r} = {nothing};")
-            xp.lines += [f"{{ IN_ANY_ORDER total{r} = {join}(total{r}, {part}); }}" for part in parts]
-            after.append(f"REDUCE({join}, total{r}, {name}, {r});")
+            before.append(f"real total{r} = 0;")
+            xp.lines += [f"{{ IN_ANY_ORDER total{r} += {part}; }}" for part in parts]
+            after.append(f"STORE_SUM(total{r}, {name}, {r});")
     pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
     source = kernel_source("fused")
     for mark, text in pieces.items():

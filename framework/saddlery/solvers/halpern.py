@@ -114,7 +114,7 @@ class Halpern(Solver[HalpernState]):
 
     def _restarted_if_due(self, lowered: Lowered, state: HalpernState, before: Pair) -> HalpernState:
         (x_residual, x_travel), (v_residual, v_travel) = (
-            lowered.backend.reduce("sum", _distances, *side)
+            lowered.backend.sums(_distances, *side)
             for side in zip(state.Tz, before, state.z0, state.steps, strict=True)
         )
 

@@ -1,13 +1,18 @@
-"""From the relaxed solution to a 0/1 answer, by thresholding and local moves."""
+"""From the relaxed solution to a 0/1 answer, by thresholding, local moves and small integer programs."""
+
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from saddlery.arrays import Floats, Indices
 from saddlery.operators import TemplateBank
+from saddlery_problems.covering.patches import best_choice, small_patches
 
 _THRESHOLD = 0.3
 """Below a half, since an object's weight is often split among near copies and surplus is easy to remove."""
+
 _LEAST_GAIN = 1e-9
 
 
@@ -19,6 +24,10 @@ class _Pool:
         self.worth = segments.apply(f)
         self.cost = mu + self.runs.adjoint(segments.lengths - self.worth)
 
+    @cached_property
+    def matrix(self) -> sparse.csc_array:
+        return self.runs.to_sparse()
+
     def objective(self, chosen: NDArray[np.bool_]) -> float:
         lack = np.maximum(1 - self.runs.apply(chosen.astype(float)), 0)
         return float(self.cost[chosen].sum() + (self.worth * lack).sum())
@@ -28,13 +37,32 @@ class _Search:
     """Removes a placement, or adds one and removes those that it makes idle, while the objective falls."""
 
     def __init__(self, pool: _Pool, chosen: NDArray[np.bool_]) -> None:
-        self._pool, self._matrix, self.chosen = pool, pool.runs.to_sparse(), chosen.copy()
+        self._pool, self._matrix, self.chosen = pool, pool.matrix, chosen.copy()
         self._depth = pool.runs.apply(chosen.astype(float))
 
-    def descend(self) -> NDArray[np.bool_]:
+    def descend(self) -> None:
         while sum(self._try(move) for move in self._promising_moves()):
             pass
-        return self.chosen
+
+    def settle_disputes(self, x: Floats) -> None:
+        """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program."""
+        disputed = np.flatnonzero(np.abs(self.chosen - x) > 0.01)
+        columns = self._pool.matrix[:, disputed]
+        lack = 1 - self._depth + columns @ self.chosen[disputed]
+        rows = np.flatnonzero((lack > _LEAST_GAIN) & (self._pool.worth > 0))
+        columns, lack, worth = columns[rows], lack[rows], self._pool.worth[rows]
+        for patch in small_patches(columns):
+            members, matrix = disputed[patch], columns[:, patch]
+            cost = self._pool.cost[members]
+            now, relaxed = (
+                cost @ z[members] + worth @ np.maximum(lack - matrix @ z[members], 0) for z in (self.chosen, x)
+            )
+            choice = best_choice(matrix, cost, lack, worth) if now - relaxed > 0.02 * cost.min() else None
+            if choice is not None:
+                flips = members[choice != self.chosen[members]]
+                if sum(map(self._flip, flips)) > -_LEAST_GAIN:
+                    for j in flips:
+                        self._flip(j)
 
     def _promising_moves(self) -> list[list[int]]:
         """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""
@@ -101,5 +129,10 @@ def round_covering(
     pool = _Pool(f, bank, mu, columns)
     chosen = x > _THRESHOLD
     if pool.objective(chosen) > dual * (1 + 1e-4):
-        chosen = _Search(pool, chosen).descend()
+        search = _Search(pool, chosen)
+        search.descend()
+        if pool.objective(search.chosen) > dual * (1 + 1e-3):
+            search.settle_disputes(x)
+            search.descend()
+        chosen = search.chosen
     return columns[chosen], pool.objective(chosen)

@@ -18,7 +18,6 @@ typedef float real;
 // Unlike fmax and fmin these pass NaN on, and they vectorise on CPUs.
 #define LARGER(a, b) ((((a) > (b)) | ((a) != (a))) ? (a) : (b))
 #define SMALLER(a, b) ((((a) < (b)) | ((a) != (a))) ? (a) : (b))
-#define ADD(a, b) ((a) + (b))
 
 // PoCL does not inline its sqrt, and may not reorder a sum. Either keeps a whole loop from vectorising.
 #if GROUP == 1 && __clang_major__ >= 12

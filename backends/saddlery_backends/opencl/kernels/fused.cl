@@ -15,13 +15,13 @@ INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(
     return (a + b) + (c + d);
 }
 
-// Joins the group's totals and stores one number for the group, among those of result `r`.
-#define REDUCE(join, total, partial, r)                                                  \
-    shared[item] = total;                                                                \
-    for (int reach = GROUP / 2; reach > 0; reach /= 2) {                                 \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                    \
-        if (item < reach) shared[item] = join(shared[item], shared[item + reach]);       \
-    }                                                                                    \
+// Adds up the group's totals and stores one number for the group, among those of result `r`.
+#define STORE_SUM(total, partial, r)                                                                         \
+    shared[item] = total;                                                                                    \
+    for (int reach = GROUP / 2; reach > 0; reach /= 2) {                                                     \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
+        if (item < reach) shared[item] += shared[item + reach];                                              \
+    }                                                                                                        \
     if (item == 0) partial[(r * get_num_groups(1) + row) * get_num_groups(0) + get_group_id(0)] = shared[0]; \
     if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
