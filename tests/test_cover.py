@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from reference import Equation13
 from saddlery_problems import cover
@@ -72,16 +73,16 @@ def test_local_moves_close_in_on_the_bound_when_the_relaxation_is_fractional():
 @given(random=generators)
 def test_a_patch_gets_its_best_0_1_answer(random):
     blocks = [(random.random((9, 5)) < 0.4) | (np.arange(9) == 0)[:, None] for _ in range(2)]
-    matrix = sparse.block_diag(blocks, "csc", float)
-    cost, worth, lack = random.uniform(0.5, 2, 5), random.random(18), np.ones(18)
-    patches = small_patches(matrix)
-    assert [patch.tolist() for patch in patches] == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+    _, (rows, columns, matrix) = small_patches(sparse.csc_array(block_diag(*blocks), dtype=float))
+    assert columns.tolist() == [5, 6, 7, 8, 9]
+    np.testing.assert_array_equal(matrix, blocks[1][rows - 9])
+    cost, worth, lack = random.uniform(0.5, 2, 5), random.random(len(rows)), np.ones(len(rows))
 
     def objective(z):
-        return cost @ z + worth @ np.maximum(lack - matrix[:, patches[1]] @ np.array(z, float), 0)
+        return cost @ z + worth @ np.maximum(lack - matrix @ z, 0)
 
     best = min(map(objective, itertools.product([0, 1], repeat=5)))
-    assert objective(best_choice(matrix[:, patches[1]], cost, lack, worth)) == pytest.approx(best, rel=2e-4)
+    assert objective(best_choice(matrix, cost, lack, worth)) == pytest.approx(best, rel=2e-4)
 
 
 def test_templates_of_very_different_sizes():

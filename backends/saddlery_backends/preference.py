@@ -31,7 +31,7 @@ def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
     if any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides) or not _gains_from_kernels(K):
         return 0.0
     if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
-        size, least = K.input_size * isinstance(K, TemplateBank), 1_200_000
+        large = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if single_run.get() else 800_000)
     else:
-        size, least = K.input_size + K.output_size, 150_000
-    return 2.0 if size >= least * (5 if single_run.get() else 1) else 0.0
+        large = K.input_size + K.output_size >= (200_000 if single_run.get() else 100_000)
+    return 2.0 if large else 0.0

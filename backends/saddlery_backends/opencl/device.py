@@ -135,6 +135,8 @@ class Device:
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         host = np.empty(array.shape, dtype or self.real)
         cl.enqueue_copy(self._queue, host, array.buffer)
+        if self._pool.managed_bytes > 3 * self._pool.active_bytes + 2**26:
+            self._pool.free_held()  # a working set changes size every round, which leaves unused buffers behind
         return host
 
     def copy(self, target: DeviceArray, to: int, source: DeviceArray, start: int, count: int) -> None:

@@ -1,5 +1,6 @@
 """Iterate on the few columns that matter, and price all the others once a round."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,7 +76,9 @@ class WorkingSet(Solver[WorkingSetState]):
     def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
         K = problem.K
         whole = 0 if has_flat_cost(problem.g) else K.input_size
-        return 20 * K.output_size + 6 * whole, max(K.output_size, whole)
+        # A bank's first round may take a column from every cell, and about half of them have one.
+        runs = math.prod(K.cells) * len(K.runs.rows) // len(K.templates) // 2 if isinstance(K, TemplateBank) else 0
+        return 20 * (K.output_size + runs) + 6 * whole, max(K.output_size, whole)
 
     def init(self, lowered: Lowered) -> WorkingSetState:
         columns, x = _start(lowered.problem)

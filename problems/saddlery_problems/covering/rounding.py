@@ -48,12 +48,11 @@ class _Search:
         """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program."""
         disputed = np.flatnonzero(np.abs(self.chosen - x) > 0.01)
         columns = self._pool.matrix[:, disputed]
-        lack = 1 - self._depth + columns @ self.chosen[disputed]
-        rows = np.flatnonzero((lack > _LEAST_GAIN) & (self._pool.worth > 0))
-        columns, lack, worth = columns[rows], lack[rows], self._pool.worth[rows]
-        for patch in small_patches(columns):
-            members, matrix = disputed[patch], columns[:, patch]
-            cost = self._pool.cost[members]
+        lacks = 1 - self._depth + columns @ self.chosen[disputed]
+        open_rows = np.flatnonzero((lacks > _LEAST_GAIN) & (self._pool.worth > 0))
+        for rows, patch, matrix in small_patches(columns[open_rows]):
+            members = disputed[patch]
+            cost, lack, worth = self._pool.cost[members], lacks[open_rows[rows]], self._pool.worth[open_rows[rows]]
             now, relaxed = (
                 cost @ z[members] + worth @ np.maximum(lack - matrix @ z[members], 0) for z in (self.chosen, x)
             )
