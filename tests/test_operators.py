@@ -91,7 +91,7 @@ def test_norm_bound_is_at_least_the_true_norm(backend, accuracy, name, data):
 @given(data=st.data(), random=generators)
 def test_diagonal_steps_are_short_enough(name, data, random):
     K = data.draw(OPERATORS[name])
-    tau, sigma = K.diagonal_steps(random.uniform(0.01, 3, K.output_shape))
+    tau, sigma = K.diagonal_steps((random.uniform(0.01, 3, K.output_shape), random.uniform(0.01, 3, K.input_shape)))
     scaled = np.sqrt(sigma).reshape(-1, 1) * K.to_sparse().toarray() * np.sqrt(tau).reshape(1, -1)
     assert np.linalg.norm(scaled, 2) <= 1 + 1e-9
 

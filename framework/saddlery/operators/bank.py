@@ -99,10 +99,10 @@ class TemplateBank(Operator):
         """No frequency response of a template exceeds its area, and clipping only lowers the norm."""
         return math.hypot(*self.areas)
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats]:
-        """Upper bounds, which are exact away from the border when all rows weigh the same."""
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats]:
+        """Upper bounds, which are exact away from the border when the weights are even."""
         columns = np.broadcast_to(self.areas[:, None, None] * row_weights.max(), self.input_shape)
-        return np.full(self.output_shape, self.areas.sum()), columns
+        return np.full(self.output_shape, self.areas.sum() * column_weights.max()), columns
 
     def restrict(self, columns: Indices) -> Runs:
         height, width = self.output_shape
@@ -122,7 +122,7 @@ class TemplateBank(Operator):
     @cached_property
     def cell(self) -> int:
         """Nearby placements are near copies, so a working set takes one from each square of this side."""
-        return max(3, round(math.sqrt(self.areas.min()) / 3.5))
+        return max(3, round(math.sqrt(self.areas.min()) / 4.2))
 
     @cached_property
     def cells(self) -> Shape:
@@ -148,4 +148,4 @@ class TemplateBank(Operator):
         grid = np.zeros(np.add(self.cells, 2))
         grid[row + 1, column + 1] = scores
         nearby = np.max([grid[row + i, column + j] for i in range(3) for j in range(3)], axis=0)
-        return np.extract(scores >= 0.5 * nearby, columns)
+        return np.extract(scores >= 0.25 * nearby, columns)

@@ -44,24 +44,24 @@ class Operator(ABC):
     def output_size(self) -> int:
         return math.prod(self.output_shape)
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats] | None:
-        """The row sums of |K|, and its column sums under `row_weights`. None if they are not known."""
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats] | None:
+        """|K| times `column_weights`, and |K|ᵀ times `row_weights`; or upper bounds. None if they are not known."""
         return None
 
     def norm_bound(self) -> float:
         """An upper bound on the largest singular value."""
-        sums = self.absolute_sums(np.ones(self.output_shape))
+        sums = self.absolute_sums(np.ones(self.output_shape), np.ones(self.input_shape))
         if sums is None:
             raise NotImplementedError(f"{type(self).__name__} needs norm_bound or absolute_sums")
         return math.sqrt(sums[0].max() * sums[1].max())
 
-    def diagonal_steps(self, row_weights: Floats | None = None) -> tuple[Floats | float, Floats | float]:
-        """Primal and dual steps with |sqrt(sigma) K sqrt(tau)| <= 1. A heavier row gets a longer step."""
-        weights = np.ones(self.output_shape) if row_weights is None else row_weights
-        if (sums := self.absolute_sums(weights)) is None:
+    def diagonal_steps(self, weights: tuple[Floats, Floats] | None = None) -> tuple[Floats | float, Floats | float]:
+        """Primal and dual steps with |sqrt(sigma) K sqrt(tau)| <= 1. Heavier rows and columns get longer ones."""
+        rows, columns = weights or (np.ones(self.output_shape), np.ones(self.input_shape))
+        if (sums := self.absolute_sums(rows, columns)) is None:
             step = 1 / (self.norm_bound() or 1.0)
             return step, step
-        return 1 / _floored(sums[1]), weights / _floored(sums[0])
+        return columns / _floored(sums[1]), rows / _floored(sums[0])
 
     def restrict(self, columns: Indices) -> "Operator":
         """The operator made of these columns. Its input is shaped like `columns`."""

@@ -28,8 +28,8 @@ class Scaled(Operator):
     def adjoint(self, v: Floats) -> Floats:
         return self.factor * self.operator.adjoint(v)
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats] | None:
-        sums = self.operator.absolute_sums(row_weights)
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats] | None:
+        sums = self.operator.absolute_sums(row_weights, column_weights)
         return sums and (abs(self.factor) * sums[0], abs(self.factor) * sums[1])
 
     def norm_bound(self) -> float:
@@ -77,8 +77,10 @@ class Stack(Operator):
     def adjoint(self, v: Floats) -> Floats:
         return sum((operator.adjoint(part) for operator, part in self._split(v)), np.zeros(self.input_shape))
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats] | None:
-        known = [sums for part, weights in self._split(row_weights) if (sums := part.absolute_sums(weights))]
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats] | None:
+        known = [
+            sums for part, weights in self._split(row_weights) if (sums := part.absolute_sums(weights, column_weights))
+        ]
         if len(known) < len(self.operators):
             return None
         return self._join([rows for rows, _ in known]), np.sum([columns for _, columns in known], axis=0)

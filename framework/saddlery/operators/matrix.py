@@ -58,16 +58,16 @@ class Matrix(Operator):
     def adjoint(self, v: Floats) -> Floats:
         return np.reshape(self._transposed @ v.ravel(), self.input_shape)
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats]:
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats]:
         sizes = abs(self.matrix)
         columns = sizes.T @ row_weights.ravel()
-        return sizes.sum(axis=1).reshape(self.output_shape), columns.reshape(self.input_shape)
+        return (sizes @ column_weights.ravel()).reshape(self.output_shape), columns.reshape(self.input_shape)
 
     def norm_bound(self) -> float:
         exact = _exact_norm(self.matrix)
         return min(super().norm_bound(), float((self.matrix**2).sum()) ** 0.5) if exact is None else exact
 
-    def diagonal_steps(self, row_weights: Floats | None = None) -> tuple[Floats | float, Floats | float]:
+    def diagonal_steps(self, weights: tuple[Floats, Floats] | None = None) -> tuple[Floats | float, Floats | float]:
         """Ruiz's scaling first evens out rows and columns of different sizes.
 
         With mixed signs the absolute sums are far too careful, so the steps are then stretched to the true limit.
@@ -78,7 +78,7 @@ class Matrix(Operator):
             scaled = sizes * rows * columns
             rows, columns = rows / np.sqrt(_largest(scaled, 1)).reshape(-1, 1), columns / np.sqrt(_largest(scaled, 0))
         even = Matrix(self.matrix * rows * columns)
-        tau, sigma = Operator.diagonal_steps(even, None if row_weights is None else row_weights.ravel())
+        tau, sigma = Operator.diagonal_steps(even, weights and (weights[0].ravel(), weights[1].ravel()))
         norm = _exact_norm(even.matrix * np.sqrt(tau).reshape(1, -1) * np.sqrt(sigma).reshape(-1, 1)) or 1.0
         tau, sigma = tau * columns.ravel() ** 2 / norm, sigma * rows.ravel() ** 2 / norm
         return np.reshape(tau, self.input_shape), np.reshape(sigma, self.output_shape)

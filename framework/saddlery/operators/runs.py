@@ -60,9 +60,9 @@ class Runs(Operator):
         prefix = np.cumulative_sum(v.ravel(), include_initial=True)
         return np.reshape(-(self._jumps_transposed @ prefix), self.input_shape)
 
-    def absolute_sums(self, row_weights: Floats) -> tuple[Floats, Floats]:
+    def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats]:
         sizes = self if (self.weights >= 0).all() else replace(self, weights=np.abs(self.weights))
-        return sizes.apply(np.ones(self.input_shape)), sizes.adjoint(row_weights)
+        return sizes.apply(column_weights), sizes.adjoint(row_weights)
 
     def merge_rows(self) -> tuple["Runs", Segments]:
         is_edge = np.zeros(self.output_size + 1, bool)

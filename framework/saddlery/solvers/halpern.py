@@ -84,10 +84,10 @@ class Halpern(Solver[HalpernState]):
         return self.start_at(lowered, lowered.start_x(), lowered.start_v())
 
     def start_at(
-        self, lowered: Lowered, x: Array, v: Array, omega: float = 1.0, row_weights: Floats | None = None
+        self, lowered: Lowered, x: Array, v: Array, omega: float = 1.0, weights: tuple[Floats, Floats] | None = None
     ) -> HalpernState:
         problem, asarray = lowered.problem, lowered.backend.asarray
-        tau, sigma = problem.K.diagonal_steps(row_weights)
+        tau, sigma = problem.K.diagonal_steps(weights)
         steps = (
             asarray(_one_step_a_group(problem.g, 0.99 * tau)),
             asarray(_one_step_a_group(problem.h, sigma)),

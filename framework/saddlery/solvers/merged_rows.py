@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from saddlery.arrays import Array, Floats, Namespace
-from saddlery.functions import Linear
+from saddlery.functions import Function, Linear
 from saddlery.lowered import Lowered
 from saddlery.operators import Operator, Segments
 
@@ -18,6 +18,15 @@ def _share(xp: Namespace, h: Linear, old: Array, new: Array) -> Array:
 
 def _moved(xp: Namespace, h: Linear, v: Array, share: Array) -> Array:
     return h.project(xp, v + xp.maximum(share, 0.0) * (h.upper - v) + xp.minimum(share, 0.0) * (v - h.lower))
+
+
+def _claims(box: Linear, z: Floats, least: float) -> Floats:
+    """The box's width, scaled down to `least` times that at a bound.
+
+    Most variables sit at a bound and stay there. Counting them in full would shorten the steps of all others.
+    """
+    width, room = box.upper - box.lower, np.maximum(np.minimum(z - box.lower, box.upper - z), 0)
+    return np.asarray(least * width + np.sqrt(2 * room * width) + 1e-12 * (np.max(width) or 1.0))
 
 
 class MergedRows:
@@ -42,14 +51,10 @@ class MergedRows:
             return cls(lowered, h, *merged, v)
         return None
 
-    def weights(self) -> Floats:
-        """Each row's claim on the step budget: its box's width, scaled down near a bound.
-
-        Most rows sit at a bound and stay there. Counting them in full would shorten every column's step.
-        """
-        width = self.h.upper - self.h.lower
-        room = np.maximum(np.minimum(self._sums - self.h.lower, self.h.upper - self._sums), 0)
-        return np.asarray(0.03 * width + np.sqrt(2 * room * width) + 1e-12 * (width.max() or 1.0))
+    def weights(self, g: Function, x: Floats) -> tuple[Floats, Floats]:
+        """The rows' and the columns' claims on the step budget."""
+        columns = _claims(g, x, 0.3) if isinstance(g, Linear) and g.bounded else np.ones(x.shape)
+        return _claims(self.h, self._sums, 0.03), columns
 
     def spread(self, v: Array) -> Array:
         """The unmerged point with sums `v`. It keeps the differences within a segment, as pricing needs them."""

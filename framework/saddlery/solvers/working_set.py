@@ -93,7 +93,7 @@ class WorkingSet(Solver[WorkingSetState]):
 
         count = min(self.first_round + state.iteration // 14, limit)
         halpern = Halpern(check_every=-(-count // -(-count // _LONGEST_EPOCH)))
-        v, weights = (rows.v, rows.weights()) if rows else (state.v, None)
+        v, weights = (rows.v, rows.weights(g, x)) if rows else (state.v, None)
         inner = halpern.start_at(restricted, backend.asarray(x), v, state.omega, weights)
         while inner.iteration < count:
             inner = halpern.step(restricted, inner, count - inner.iteration)
@@ -102,13 +102,14 @@ class WorkingSet(Solver[WorkingSetState]):
         moving = backend.to_host(backend.run(_nearly_moving, restricted.g, restricted.K.adjoint(v)))
         kept = np.flatnonzero(x.any(axis=0) | moving.any(axis=0))
         kept = kept if kept.size else np.zeros(1, np.intp)
+        # A short round's estimate of the primal weight is noisy, and weights already set the scale.
+        noise = 20 if rows else 3
         return WorkingSetState(
             state.iteration + count,
             columns[:, kept],
             backend.asarray(x[:, kept]),
             rows.spread(v) if rows else v,
-            # A short round's estimate of the primal weight is noisy, so only a large move is believed.
-            state.omega if 1 / 3 < inner.omega / state.omega < 3 else inner.omega,
+            inner.omega if abs(math.log(inner.omega / state.omega)) > math.log(noise) else state.omega,
         )
 
     def _grown(self, lowered: Lowered, state: WorkingSetState) -> tuple[Indices, Floats]:

@@ -1,17 +1,11 @@
-"""From the relaxed solution to a 0/1 answer, by thresholding, local moves and small integer programs."""
-
-from functools import cached_property
+"""From the relaxed solution to a 0/1 answer, by a greedy start, local moves and small integer programs."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from saddlery.arrays import Floats, Indices
 from saddlery.operators import TemplateBank
 from saddlery_problems.covering.patches import best_choice, small_patches
-
-_THRESHOLD = 0.3
-"""Below a half, since an object's weight is often split among near copies and surplus is easy to remove."""
 
 _LEAST_GAIN = 1e-9
 
@@ -24,10 +18,6 @@ class _Pool:
         self.worth = segments.apply(f)
         self.cost = mu + self.runs.adjoint(segments.lengths - self.worth)
 
-    @cached_property
-    def matrix(self) -> sparse.csc_array:
-        return self.runs.to_sparse()
-
     def objective(self, chosen: NDArray[np.bool_]) -> float:
         lack = np.maximum(1 - self.runs.apply(chosen.astype(float)), 0)
         return float(self.cost[chosen].sum() + (self.worth * lack).sum())
@@ -36,9 +26,16 @@ class _Pool:
 class _Search:
     """Removes a placement, or adds one and removes those that it makes idle, while the objective falls."""
 
-    def __init__(self, pool: _Pool, chosen: NDArray[np.bool_]) -> None:
-        self._pool, self._matrix, self.chosen = pool, pool.matrix, chosen.copy()
-        self._depth = pool.runs.apply(chosen.astype(float))
+    def __init__(self, pool: _Pool, x: Floats) -> None:
+        """Start from the largest relaxed values, leaving out those that earlier ones have made near useless.
+
+        An object's weight is often split among near copies, so a threshold would take none of them, or several.
+        """
+        self._pool, self._matrix, self.chosen = pool, pool.runs.to_sparse(), np.zeros(len(x), bool)
+        self._depth, self._depth_seen = np.zeros_like(pool.worth), np.full_like(pool.worth, -1)
+        for j in np.argsort(-x)[: np.count_nonzero(x > 0.03)]:
+            if self._flip(j) > -0.5 * pool.cost[j]:
+                self._flip(j)
 
     def descend(self) -> None:
         while sum(self._try(move) for move in self._promising_moves()):
@@ -47,7 +44,7 @@ class _Search:
     def settle_disputes(self, x: Floats) -> None:
         """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program."""
         disputed = np.flatnonzero(np.abs(self.chosen - x) > 0.01)
-        columns = self._pool.matrix[:, disputed]
+        columns = self._matrix[:, disputed]
         lacks = 1 - self._depth + columns @ self.chosen[disputed]
         open_rows = np.flatnonzero((lacks > _LEAST_GAIN) & (self._pool.worth > 0))
         for rows, patch, matrix in small_patches(columns[open_rows]):
@@ -74,10 +71,11 @@ class _Search:
         change = pool.cost - pool.runs.adjoint(pool.worth * (self._depth < 1 - _LEAST_GAIN))
         change[members] = needed.sum(axis=0) - pool.cost[members]
 
-        relief = (self._matrix.T @ needed).tocoo()  # what each candidate would take over from each member
-        new, old = relief.row, members[relief.col]
+        candidates = self._near_changes()
+        relief = (self._matrix[:, candidates].T @ needed).tocoo()  # what each would take over from each member
+        new, old = candidates[relief.row], members[relief.col]
         saving = change[old] - relief.data
-        freed = np.flatnonzero(~self.chosen[new] & (saving < 0))
+        freed = np.flatnonzero(saving < 0)
         freed = freed[np.argsort(saving[freed])]
         change += np.bincount(new[freed], saving[freed], len(change))
         good = np.argsort(change)[: np.count_nonzero(change < -_LEAST_GAIN)]
@@ -86,6 +84,13 @@ class _Search:
             if j in moves:
                 moves[j].append(i)
         return list(moves.values())
+
+    def _near_changes(self) -> Indices:
+        """The candidates that touch what changed since the last call, or touch a member that does."""
+        runs, changed = self._pool.runs, np.abs(self._depth - self._depth_seen)
+        self._depth_seen = self._depth.copy()
+        members = self.chosen * (runs.adjoint(changed) > 1e-6)
+        return np.flatnonzero(~self.chosen & (runs.adjoint(changed + runs.apply(members.astype(float))) > 1e-6))
 
     def _flip(self, j: int) -> float:
         """Add or remove placement j, and return the change in the objective."""
@@ -126,9 +131,9 @@ def round_covering(
     if not len(x):
         return columns, float(f.sum())
     pool = _Pool(f, bank, mu, columns)
-    chosen = x > _THRESHOLD
+    chosen = x > 0.5
     if pool.objective(chosen) > dual * (1 + 1e-4):
-        search = _Search(pool, chosen)
+        search = _Search(pool, x)
         search.descend()
         if pool.objective(search.chosen) > dual * (1 + 1e-3):
             search.settle_disputes(x)
