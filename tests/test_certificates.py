@@ -84,7 +84,7 @@ def test_proposition_4_1(backend, accuracy, problem, N):
 
 @given(problem=box_problems(), N=st.integers(1, 150), ratio=st.sampled_from([0.2, 1, 5]))
 def test_ergodic_bound_of_fpd(backend, accuracy, problem, N, ratio):
-    """Chambolle and Pock 2011, Theorem 1: the mean of N iterates has a gap of at most D / N."""
+    """The mean of N iterates has a gap of at most D / N, where D measures the boxes from the start."""
     solver, lowered = FPD(ratio, check_every=1), Lowered(problem, backend)
     state, iterates = solver.init(lowered), []
     assert state.tau_p * state.tau_d * np.linalg.norm(problem.K.matrix, 2) ** 2 < 1

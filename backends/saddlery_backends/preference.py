@@ -1,4 +1,4 @@
-"""When `auto` prefers OpenCL. It is decided without importing PyOpenCL, and from the problem alone."""
+"""When `auto` prefers OpenCL. It is decided without importing PyOpenCL, and never by timing."""
 
 from typing import Any
 

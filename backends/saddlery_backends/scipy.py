@@ -4,7 +4,6 @@ import copy
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -40,22 +39,27 @@ class _SparseMatrix:
         self.adjoint = _Rows(operator.matrix.T, operator.input_shape).times
 
 
+def _with_parts(combination: Operator, /, **lowered: LinearMap | tuple[LinearMap, ...]) -> LinearMap:
+    """A copy whose own `apply` and `adjoint` call the lowered parts."""
+    changed = copy.copy(combination)
+    vars(changed).update(lowered)
+    return changed
+
+
 class ScipyBackend(NumpyBackend):
     name = "scipy"
 
     def lower_operator(self, operator: Operator) -> LinearMap:
-        kind: type = type(operator)  # exact, because a subclass may compute something else
-        lowered: Any = copy.copy(operator) if kind in (Scaled, Stack) else operator
-        if kind is Scaled:
-            lowered.operator = self.lower_operator(lowered.operator)
-        elif kind is Stack:
-            lowered.operators = tuple(map(self.lower_operator, lowered.operators))
-        elif kind is TemplateBank:
-            return TiledBank(lowered)
-        elif kind in (Matrix, GraphDifferences) and getattr(lowered.matrix, "nnz", 0) > _ENTRIES_A_THREAD:
-            return _SparseMatrix(lowered)
-        result: LinearMap = lowered
-        return result
+        # By exact type, because a subclass may compute something else.
+        if type(operator) is TemplateBank:
+            return TiledBank(operator)
+        if type(operator) is Scaled:
+            return _with_parts(operator, operator=self.lower_operator(operator.operator))
+        if type(operator) is Stack:
+            return _with_parts(operator, operators=tuple(map(self.lower_operator, operator.operators)))
+        if type(operator) is Matrix or type(operator) is GraphDifferences:
+            return _SparseMatrix(operator) if getattr(operator.matrix, "nnz", 0) > _ENTRIES_A_THREAD else operator
+        return operator
 
     def elements_needed(self, operator: Operator) -> int:
         return TiledBank.elements_needed(operator) if type(operator) is TemplateBank else operator.input_size

@@ -46,13 +46,16 @@ def _pull(xp: Namespace, g: Function, y: Array, step: float) -> Array:
 
 def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float]:
     """f*(sign scale y) and the scale: 1, or less where that brings y into the conjugate's domain."""
+    [whole] = backend.sums(_conjugate, f, y, sign)
+    if whole != math.inf:
+        return whole, 1.0
+    y = backend.run(scaled, y, sign)  # y may be lazy, and every trial would then apply the operator again
 
     def at(scale: float) -> tuple[float, float]:
-        return backend.sums(_conjugate, f, y, sign * scale)[0], scale
+        return backend.sums(_conjugate, f, y, scale)[0], scale
 
-    whole = at(1.0)
-    if whole[0] != math.inf or not (best := at(0.0))[0] < math.inf:
-        return whole
+    if not (best := at(0.0))[0] < math.inf:
+        return whole, 1.0
     outside, inside = -52.0, 52.0  # bisect on log2(1 / scale - 1), to be precise both near 0 and near 1
     for _ in range(12):
         middle = (outside + inside) / 2

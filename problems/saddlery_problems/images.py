@@ -69,7 +69,8 @@ def _read_other(path: Path) -> tuple[_Pixels, int]:
         if image.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
             return np.asarray(imagecodecs.png_decode(path.read_bytes())), orientation
         is_grey = image.mode in ("1", "L", "F") or image.mode.startswith("I")
-        return np.asarray(image if is_grey else image.convert("RGBA")), orientation
+        colour = "RGBA" if image.has_transparency_data else "RGB"
+        return np.asarray(image if is_grey else image.convert(colour)), orientation
 
 
 def _upright(pixels: _Pixels, orientation: int) -> _Pixels:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from saddlery.arrays import Floats, Indices, Shape, as_shape, ranges, real_array
+from saddlery.arrays import Floats, Indices, Shape, as_shape, ranges, real_array, require_type
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
 from saddlery.operators.runs import Runs
@@ -57,8 +57,7 @@ class TemplateBank(Operator):
         self.output_shape = as_shape(shape, "the image's shape")
         if len(self.output_shape) != 2:
             raise InputError(f"the image must be 2-D, but its shape is {self.output_shape}")
-        if not isinstance(templates, Iterable):
-            raise InputError(f"templates must be a list of 2-D arrays; got {templates!r}")
+        require_type(templates, Iterable, "templates", "a list of 2-D arrays")
         self.templates = tuple(_checked(t, k, self.output_shape) for k, t in enumerate(templates))
         if not self.templates:
             raise InputError("the list of templates is empty")

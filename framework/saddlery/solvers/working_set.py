@@ -92,7 +92,8 @@ class WorkingSet(Solver[WorkingSetState]):
         restricted = Lowered(SaddleProblem(g, rows.K, rows.h) if rows else SaddleProblem(g, K, problem.h), backend)
 
         count = min(self.first_round + state.iteration // 14, limit)
-        halpern = Halpern(check_every=-(-count // -(-count // _LONGEST_EPOCH)))
+        epochs = math.ceil(count / _LONGEST_EPOCH)
+        halpern = Halpern(check_every=math.ceil(count / epochs))
         v, weights = (rows.v, rows.weights(g, x)) if rows else (state.v, None)
         inner = halpern.start_at(restricted, backend.asarray(x), v, state.omega, weights)
         while inner.iteration < count:

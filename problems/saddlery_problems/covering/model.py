@@ -20,7 +20,7 @@ from saddlery.arrays import Floats, real_array, require_memory, require_number
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 
-_BYTES_A_PIXEL = 200
+BYTES_A_PIXEL = 200
 
 
 def _require_unit_range(values: Floats, name: str) -> None:
@@ -29,7 +29,7 @@ def _require_unit_range(values: Floats, name: str) -> None:
 
 
 def checked_foreground(foreground: ArrayLike) -> Floats:
-    require_memory(_BYTES_A_PIXEL * getattr(foreground, "size", 0), "the foreground")
+    require_memory(BYTES_A_PIXEL * getattr(foreground, "size", 0), "the foreground")
     f = real_array(foreground, "the foreground")
     if f.ndim != 2 or not f.size:
         raise InputError(f"the foreground must be 2-D and not empty, but its shape is {f.shape}")
@@ -39,7 +39,11 @@ def checked_foreground(foreground: ArrayLike) -> Floats:
 
 def covering_problem(foreground: ArrayLike, templates: Iterable[ArrayLike], mu: float) -> SaddleProblem:
     """The relaxed covering problem. Its x is indexed by template, row and column; its dual variable is u."""
-    f = checked_foreground(foreground)
+    return problem_on(checked_foreground(foreground), templates, mu)
+
+
+def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float) -> SaddleProblem:
+    """`covering_problem` for a foreground that is already checked."""
     require_number(mu, "mu")
     bank = TemplateBank(templates, f.shape)
     for k, template in enumerate(bank.templates):

@@ -1,5 +1,7 @@
 """From the relaxed solution to a 0/1 answer, by a greedy start, local moves and small integer programs."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -56,9 +58,7 @@ class _Search:
             choice = best_choice(matrix, cost, lack, worth) if now - relaxed > 0.02 * cost.min() else None
             if choice is not None:
                 flips = members[choice != self.chosen[members]]
-                if sum(map(self._flip, flips)) > -_LEAST_GAIN:
-                    for j in flips:
-                        self._flip(j)
+                self._keep_if_better(flips, sum(map(self._flip, flips)))
 
     def _promising_moves(self) -> list[list[int]]:
         """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""
@@ -113,6 +113,10 @@ class _Search:
                     flipped.append(i)
                 else:
                     self._flip(i)
+        return self._keep_if_better(flipped, change)
+
+    def _keep_if_better(self, flipped: Iterable[int], change: float) -> bool:
+        """Undo the flips unless their `change` lowered the objective."""
         if change < -_LEAST_GAIN:
             return True
         for j in flipped:

@@ -11,7 +11,7 @@ from saddlery import Backend, Result, solve
 from saddlery.arrays import Floats, Indices
 from saddlery.operators import TemplateBank
 from saddlery.solvers import Solver
-from saddlery_problems.covering.model import checked_foreground, covering_problem, paper_dual
+from saddlery_problems.covering.model import checked_foreground, paper_dual, problem_on
 from saddlery_problems.covering.rounding import round_covering
 
 
@@ -62,7 +62,7 @@ def cover(
         tol, solver, backend, options: As for `saddlery.solve`.
     """
     f = checked_foreground(foreground)
-    problem = covering_problem(f, templates, mu)
+    problem = problem_on(f, templates, mu)
     bank = problem.K
     assert isinstance(bank, TemplateBank)
     rounding_level = 1e-13 * f.size

@@ -11,6 +11,7 @@ from PIL import Image
 from saddlery import InputError
 from saddlery.arrays import real_array, require_memory, require_number
 from saddlery_problems.covering import Covering, cover
+from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.objects.foreground import Foreground, Polarity, find_foreground
 from saddlery_problems.objects.shapes import Outline, family
 from saddlery_problems.objects.sizes import Widths, estimate_widths
@@ -44,6 +45,12 @@ class Detection:
     covering: Covering
 
 
+def _foreground_at(grey: Image.Image, scale: float, polarity: Polarity | None) -> Foreground:
+    size = max(1, round(grey.width * scale)), max(1, round(grey.height * scale))
+    require_memory(BYTES_A_PIXEL * size[0] * size[1], "the image")
+    return find_foreground(np.asarray(grey.resize(size, Image.Resampling.BOX), float), polarity)
+
+
 class _View(NamedTuple):
     """The image at one scale, and the sizes that it suggests, in the image's own pixels."""
 
@@ -53,9 +60,7 @@ class _View(NamedTuple):
 
     @classmethod
     def of(cls, grey: Image.Image, scale: float, polarity: Polarity | None) -> "_View":
-        size = max(1, round(grey.width * scale)), max(1, round(grey.height * scale))
-        require_memory(200 * size[0] * size[1], "the image")
-        foreground = find_foreground(np.asarray(grey.resize(size, Image.Resampling.BOX), float), polarity)
+        foreground = _foreground_at(grey, scale, polarity)
         widths = estimate_widths(foreground.probability)
         return cls(scale, foreground, widths and Widths(*(width / scale for width in widths)))
 
@@ -88,10 +93,10 @@ def detect(
     levels = real_array(image.mean(axis=2), "the image")
     grey = Image.fromarray(((levels - levels.min()) / (np.ptp(levels) or 1)).astype(np.float32))
     if diameters is None:
-        view = _survey(grey, polarity)
-        if view.widths is None:
-            view.foreground.probability[:] = 0
-        least, typical, greatest = view.widths or Widths(*[_WORKING_WIDTH / view.scale] * 3)
+        scale, (probability, polarity), widths = _survey(grey, polarity)
+        if widths is None:
+            probability, widths = np.zeros_like(probability), Widths(*[_WORKING_WIDTH / scale] * 3)
+        least, typical, greatest = widths
         outlines = family(shape, least, greatest, by_width=True)
     elif diameters[0] > 2 * max(grey.size):
         raise InputError(f"a diameter of {diameters[0]:g} pixels is too large for an image of {grey.size}")
@@ -99,17 +104,17 @@ def detect(
         outlines = family(shape, *diameters, by_width=False)
         least = min(outline.width for outline in outlines)
         typical = least * math.sqrt(diameters[1] / diameters[0])
-        view = _View.of(grey, min(1.0, _WORKING_WIDTH / min(typical, 2 * least)), polarity)
+        scale = min(1.0, _WORKING_WIDTH / min(typical, 2 * least))
+        probability, polarity = _foreground_at(grey, scale, polarity)
     if mu is None:
         mu = min(outline.area for outline in outlines) * min(0.6, _MU_SHARE * (typical / least) ** 2)
 
-    probability, polarity = view.foreground
-    templates = [outline.scaled(view.scale).mask() for outline in outlines]
-    covering = cover(probability, templates, mu * view.scale**2, **options)
+    templates = [outline.scaled(scale).mask() for outline in outlines]
+    covering = cover(probability, templates, mu * scale**2, **options)
     down, across = np.divide(levels.shape, probability.shape).tolist()
     objects = [
         Found((column + 0.5) * across - 0.5, (row + 0.5) * down - 0.5, outlines[k])
         for k, row, column in sorted(covering.placements.tolist(), key=lambda placement: placement[1:])
     ]
     spread = [outline.diameter for outline in outlines]
-    return Detection(objects, polarity, (min(spread), max(spread)), mu, view.scale, covering)
+    return Detection(objects, polarity, (min(spread), max(spread)), mu, scale, covering)

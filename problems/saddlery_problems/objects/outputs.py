@@ -2,6 +2,7 @@
 
 import csv
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from saddlery_problems.objects.detection import Found
+from saddlery_problems.objects.shapes import Outline
 
 _COLOURS = "#ffd400", "#00e5ff", "#ff5ce1", "#62ff4d", "#ff8a1f"
 _LEAST_SIDE = 768
@@ -38,11 +40,11 @@ def write_overlay(path: Path, image: NDArray[Any], objects: list[Found]) -> None
     picture = _viewable(image)
     zoom = math.ceil(_LEAST_SIDE / max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
-    pen = ImageDraw.Draw(picture)
+    pen, polygon = ImageDraw.Draw(picture), cache(Outline.polygon)
     for number, (x, y, outline) in enumerate(objects, 1):
         colour, size = _COLOURS[number % len(_COLOURS)], outline.width * zoom
         centre = (np.array([x, y]) + 0.5) * zoom - 0.5
-        points = (centre + outline.polygon() * zoom).round().tolist()
+        points = (centre + polygon(outline) * zoom).round().tolist()
         pen.line([*points, *points[:2]], colour, width=max(1, round(math.sqrt(size) / 4)), joint="curve")
         if size >= 24:
             style = {
