@@ -113,7 +113,7 @@ def command_rows() -> Iterable[list[str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=101)
+    parser.add_argument("--seed", type=int, default=212)
     seed = parser.parse_args().seed
     header = ["Scene", "Pixels, templates", "Gap", *BACKENDS, "`auto`", "0/1 above the bound"]
     table(header, (covering_row(name, seed) for name in TOLERANCES))
