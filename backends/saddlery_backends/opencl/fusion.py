@@ -22,7 +22,7 @@ class Inlined(NamedTuple):
     shape: Shape
     expressions: tuple[str, ...]
     types: tuple[str, ...]
-    inputs: tuple[DeviceArray | int, ...]
+    inputs: tuple[DeviceArray | float, ...]
     width: int | None = None
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from saddlery import LinearMap
-from saddlery.arrays import Array, Namespace, Shape
-from saddlery.lowered import scaled
+from saddlery.arrays import Array, Shape
 from saddlery.operators import (
+    Convolution,
     GraphDifferences,
     GridDifferences,
     Matrix,
@@ -26,6 +26,7 @@ from saddlery.operators import (
     TemplateBank,
 )
 from saddlery_backends.opencl.bank import BankKernels
+from saddlery_backends.opencl.combinations import ScaledKernels, StackKernels
 from saddlery_backends.opencl.device import DeviceArray, kernel_source
 from saddlery_backends.opencl.fusion import Inlined
 
@@ -130,12 +131,12 @@ class _GridDifferences:
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         self._sizes = tuple(itertools.chain(*((n, s, s // shape[-1]) for n, s in zip(shape, strides, strict=True))))
         forward, backward = [], []
-        for axis in range(len(shape)):
+        for plane, axis in enumerate(operator.axes):
             length, stride, rows = (f"{{{3 * axis + k}}}" for k in (1, 2, 3))
             place = f"(row / {rows} % {length})"
             if axis == len(shape) - 1:
                 place, stride = "column", "1"
-            here, inside = f"i + {axis} * n", f"{place} + 1 < {length}"
+            here, inside = f"i + {plane} * n", f"{place} + 1 < {length}"
             forward.append(f"({inside} ? {{0}}[i + {stride}] - {{0}}[i] : 0)")
             backward.append(f"({place} > 0 ? {{0}}[{here} - {stride}] : 0) - ({inside} ? {{0}}[{here}] : 0)")
         self._forward, self._backward = tuple(forward), (" + ".join(backward),)
@@ -151,47 +152,31 @@ class _GridDifferences:
         return self._inlined(self._operator.input_shape, self._backward, v)
 
 
-class _Scaled:
-    def __init__(self, backend: OpenCLBackend, operator: Scaled) -> None:
-        inner = backend.lower_operator(operator.operator)
-        self.apply = lambda x: backend.run(scaled, inner.apply(x), operator.factor)
-        self.adjoint = lambda v: backend.run(scaled, inner.adjoint(v), operator.factor)
+class _Convolution:
+    def __init__(self, backend: OpenCLBackend, operator: Convolution) -> None:
+        self._backend, self._shape = backend, operator.shape
+        self.apply = partial(self._correlated, [backend.device.upload(taps[::-1, ::-1]) for taps in operator.passes])
+        self.adjoint = partial(self._correlated, [backend.device.upload(taps) for taps in operator.passes])
 
-
-def _added(xp: Namespace, first: Array, *others: Array) -> Array:
-    return sum(others, first)
-
-
-class _Stack:
-    def __init__(self, backend: OpenCLBackend, stack: Stack) -> None:
-        self._backend, self._stack = backend, stack
-        starts = itertools.accumulate((part.output_size for part in stack.operators), initial=0)
-        self._parts = [(p, backend.lower_operator(p), s) for p, s in zip(stack.operators, starts, strict=False)]
-
-    def apply(self, x: Array) -> DeviceArray:
-        device, stored = self._backend.device, self._backend.stored
-        joined = device.empty(self._stack.output_shape)
-        for part, lowered, start in self._parts:
-            device.copy(joined, start, stored(lowered.apply(x)), 0, part.output_size)
-        return joined
-
-    def adjoint(self, v: Array) -> Array:
-        device, whole, terms = self._backend.device, self._backend.stored(v), []
-        for part, lowered, start in self._parts:
-            piece = device.empty(part.output_shape)
-            device.copy(piece, 0, whole, start, part.output_size)
-            terms.append(lowered.adjoint(piece))
-        return self._backend.run(_added, *terms)
+    def _correlated(self, passes: list[DeviceArray], x: Array) -> DeviceArray:
+        device, image = self._backend.device, self._backend.stored(x)
+        groups = -(-self._shape[-1] // (device.lanes * device.group)), math.prod(self._shape[:-1])
+        for taps in passes:
+            source, image = image, device.empty(self._shape)
+            sizes = *self._shape[-2:], *(n // 2 for n in taps.shape)
+            device.launch(kernel_source("convolution"), "correlate", groups, *sizes, taps, source, image)
+        return image
 
 
 LOWERINGS: dict[type[Operator], Callable[[OpenCLBackend, Any], LinearMap]] = {
     Matrix: _Matrix,
     GraphDifferences: _Matrix,
     GridDifferences: _GridDifferences,
+    Convolution: _Convolution,
     TemplateBank: BankKernels,
     Runs: _Runs,
     Segments: _Segments,
-    Scaled: _Scaled,
-    Stack: _Stack,
+    Scaled: ScaledKernels,
+    Stack: StackKernels,
 }
 """By exact type, because a subclass may compute something else."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from saddlery.arrays import Array, Indices, Namespace, Shape, real_array, require_type
 from saddlery.errors import InputError
+from saddlery.parts import Part
 
 ROUNDING = 1e-13
 """The relative error that float64 may leave in a point projected onto a curved or slanted set."""
@@ -22,7 +23,7 @@ def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
     return xp.where(size > limit * (1 + ROUNDING), math.inf, 0 * size)
 
 
-class Function(ABC):
+class Function(Part, ABC):
     """A closed convex function that is a sum of terms: one for each element, or for each group.
 
     A subclass is a frozen dataclass. Its fields of type `Array` or `float` are its parameters, which
@@ -66,6 +67,11 @@ class Function(ABC):
     def sparsifying(self) -> bool:
         """Whether the function tends to hold elements at exactly zero."""
         return False
+
+    @property
+    def strong_convexity(self) -> float:
+        """A number m for which f(x) - m |x|² / 2 is convex."""
+        return 0.0
 
     def __call__(self, x: ArrayLike) -> float:
         with np.errstate(all="ignore"):

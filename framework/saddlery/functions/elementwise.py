@@ -112,3 +112,7 @@ class SquaredL2(Function):
 
     def conjugate_prox(self, xp: Namespace, y: Array, step: Array) -> Array:
         return (y - step * self.centre) * (self.weight / (self.weight + step))
+
+    @property
+    def strong_convexity(self) -> float:
+        return float(np.min(self.weight))

@@ -3,12 +3,14 @@
 from saddlery.operators.bank import TemplateBank
 from saddlery.operators.base import Operator
 from saddlery.operators.combinations import Scaled, Stack
+from saddlery.operators.convolution import Convolution
 from saddlery.operators.custom import Custom
 from saddlery.operators.differences import GraphDifferences, GridDifferences
 from saddlery.operators.matrix import Matrix
 from saddlery.operators.runs import Runs, Segments
 
 __all__ = [
+    "Convolution",
     "Custom",
     "GraphDifferences",
     "GridDifferences",

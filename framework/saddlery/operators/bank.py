@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,15 +24,19 @@ class TemplateRuns(NamedTuple):
     weights: Floats
 
 
-def _checked(template: ArrayLike, index: int, shape: Shape) -> Floats:
-    """The template without the parts that can never lie on the image, and with its centre kept."""
+def _checked(template: ArrayLike, index: int) -> Floats:
     array = real_array(template, f"template {index}")
     if array.ndim != 2:
         raise InputError(f"template {index} must be 2-D, but its shape is {array.shape}; give a list of them")
     if not array.any():
         raise InputError(f"template {index} is {'all zero' if array.size else 'empty'}")
-    useful = [slice(max(n // 2 - m + 1, 0), n // 2 + m) for n, m in zip(array.shape, shape, strict=True)]
-    return array[tuple(useful)]
+    return array
+
+
+def _cropped(template: Floats, shape: Shape) -> Floats:
+    """The template without the parts that can never lie on the image, and with its centre kept."""
+    useful = [slice(max(n // 2 - m + 1, 0), n // 2 + m) for n, m in zip(template.shape, shape, strict=True)]
+    return template[tuple(useful)]
 
 
 def _runs_of(template: Floats) -> tuple[Indices, Indices, Floats]:
@@ -58,12 +62,16 @@ class TemplateBank(Operator):
         if len(self.output_shape) != 2:
             raise InputError(f"the image must be 2-D, but its shape is {self.output_shape}")
         require_type(templates, Iterable, "templates", "a list of 2-D arrays")
-        self.templates = tuple(_checked(t, k, self.output_shape) for k, t in enumerate(templates))
+        self._given = [_checked(template, k) for k, template in enumerate(templates)]
+        self.templates = tuple(_cropped(template, self.output_shape) for template in self._given)
         if not self.templates:
             raise InputError("the list of templates is empty")
         self.input_shape = (len(self.templates), *self.output_shape)
         self.reach = tuple(max(t.shape[axis] // 2 for t in self.templates) for axis in (0, 1))
         self.areas = np.array([np.abs(t).sum() for t in self.templates])
+
+    def arguments(self) -> dict[str, Any]:
+        return {"templates": self._given, "shape": self.output_shape}
 
     @cached_property
     def runs(self) -> TemplateRuns:

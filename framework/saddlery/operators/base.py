@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from saddlery.arrays import Floats, Indices, Shape
+from saddlery.parts import Part
 
 if TYPE_CHECKING:
     from saddlery.operators.runs import Segments
@@ -19,7 +20,7 @@ def _floored(sums: Floats) -> Floats:
     return np.maximum(sums, sums[filled].min() if filled.any() else 1.0)
 
 
-class Operator(ABC):
+class Operator(Part, ABC):
     """A linear map K. Its columns are numbered by the flat index of x, and its rows by that of v."""
 
     input_shape: Shape

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from saddlery.lowered import Lowered, Point
+from saddlery.parts import Part
 from saddlery.problem import SaddleProblem
 
 
@@ -17,7 +18,7 @@ class State(Protocol):
 S = TypeVar("S", bound=State)
 
 
-class Solver(ABC, Generic[S]):
+class Solver(Part, ABC, Generic[S]):
     """Frozen settings. The run loop calls `init`, then `point` and `step` in turn, and judges each point."""
 
     name: ClassVar[str]
@@ -29,7 +30,7 @@ class Solver(ABC, Generic[S]):
 
     @abstractmethod
     def step(self, lowered: Lowered, state: S, limit: int) -> S:
-        """Go on to the next check of the gap: at least one iteration, and at most `limit`."""
+        """Go on to the next check of the gap, by at most `limit` iterations. Taking none ends the run."""
 
     @abstractmethod
     def point(self, state: S) -> Point:

@@ -20,7 +20,7 @@ class FPDState:
     tau_d: float
 
 
-def _ascend(xp: Namespace, h: Function, v: Array, Lx: Array, tau_d: float) -> Array:
+def ascend(xp: Namespace, h: Function, v: Array, Lx: Array, tau_d: float) -> Array:
     return h.prox(xp, v + tau_d * Lx, tau_d)  # line 5
 
 
@@ -57,7 +57,7 @@ class FPD(Solver[FPDState]):
         x, y, v = state.x, state.y, state.v
         count = min(self.check_every, limit)
         for _ in range(count):
-            v = run(_ascend, lowered.h, v, L.apply(x), state.tau_d)
+            v = run(ascend, lowered.h, v, L.apply(x), state.tau_d)
             y, x = run(_descend, lowered.g, y, L.adjoint(v), state.tau_p)
         return FPDState(state.iteration + count, x, y, v, state.tau_p, state.tau_d)
 
