@@ -101,5 +101,5 @@ def test_the_framework_names_the_cause(build, message):
 @pytest.mark.parametrize("solver", ["nesterov", "working-set"])
 def test_a_solver_that_does_not_fit_names_those_that_do(solver):
     problem = SaddleProblem(SquaredL2(), GridDifferences((3,)), Box(-1, 1))
-    with pytest.raises(InputError, match=f"{solver} cannot solve.*Solvers that can: fpd, halpern$"):
+    with pytest.raises(InputError, match=f"{solver} cannot solve.*Solvers that can: accelerated, fpd, halpern$"):
         solve(problem, solver)

@@ -17,7 +17,7 @@ def random():
     return np.random.default_rng(1)
 
 
-@pytest.mark.parametrize("solver", ["fpd", "halpern"])
+@pytest.mark.parametrize("solver", ["fpd", "halpern", "accelerated"])
 def test_total_variation_agrees_with_scikit_image(backend, solver, random):
     image = np.kron(random.random((3, 4)), np.ones((5, 5))) + 0.1 * random.normal(size=(15, 20))
     problem = SaddleProblem(SquaredL2(1, image), GridDifferences(image.shape), Conjugate(GroupL2(0.1)))
@@ -85,10 +85,10 @@ def test_halpern_evens_out_columns_of_different_sizes(random):
     assert solve(SaddleProblem(Linear(0, -1 / s, 1 / s), Matrix(A * s), Linear(b, -1, 1))).iterations < 10_000
 
 
-def test_auto_takes_halpern_for_a_dense_solution():
-    problem = SaddleProblem(SquaredL2(1, np.eye(4)), GridDifferences((4, 4)), Conjugate(GroupL2(0.1)))
-    result = solve(problem)
-    assert (result.solver, result.backend) == ("halpern", "scipy")
+@pytest.mark.parametrize(("penalty", "solver"), [(L1, "halpern"), (GroupL2, "accelerated")])
+def test_autos_choice_for_a_dense_solution(penalty, solver):
+    result = solve(SaddleProblem(SquaredL2(1, np.eye(4)), GridDifferences((4, 4)), Conjugate(penalty(0.1))))
+    assert (result.solver, result.backend) == (solver, "scipy")
 
 
 def test_warm_start_keeps_both_points():

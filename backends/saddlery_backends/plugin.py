@@ -34,7 +34,14 @@ def _opencl(device: str | None) -> Backend:
         from saddlery_backends.opencl import OpenCLBackend
     except (ImportError, OSError) as error:
         raise BackendUnavailableError(f"the opencl backend cannot load PyOpenCL: {error}") from error
-    return OpenCLBackend(device)
+    wanted, _, last = (device or "").rpartition(":")
+    return OpenCLBackend(wanted or None, "single") if last == "float32" else OpenCLBackend(device)
+
+
+def _opencl_devices() -> dict[str, str]:
+    from saddlery_backends.opencl.device import listed
+
+    return listed()
 
 
 @hookimpl
@@ -44,5 +51,5 @@ def saddlery_backends() -> dict[str, BackendEntry]:
     return {
         "numpy": BackendEntry(_numpy),
         "scipy": BackendEntry(_scipy, lambda problem, solver: 1.0),
-        "opencl": BackendEntry(_opencl, opencl_preference),
+        "opencl": BackendEntry(_opencl, opencl_preference, _opencl_devices),
     }

@@ -1,17 +1,24 @@
 from . import functions, operators, solvers
 from .backend import Backend, LinearMap, PricingMap
+from .checkpoints.reading import Checkpoint, read_checkpoint
+from .checkpoints.resuming import resume
+from .comparing.grid import compare
+from .comparing.results import Comparison
 from .errors import BackendUnavailableError, ConvergenceWarning, InputError, SaddleryError, TooLargeError
 from .hooks import BackendEntry, hookimpl
 from .lowered import Lowered, Point
 from .problem import SaddleProblem
 from .registry import create_backend, create_problem
 from .result import Record, Result, Status
+from .sequel import Sequel
 from .solving import solve
 
 __all__ = [
     "Backend",
     "BackendEntry",
     "BackendUnavailableError",
+    "Checkpoint",
+    "Comparison",
     "ConvergenceWarning",
     "InputError",
     "LinearMap",
@@ -22,13 +29,17 @@ __all__ = [
     "Result",
     "SaddleProblem",
     "SaddleryError",
+    "Sequel",
     "Status",
     "TooLargeError",
+    "compare",
     "create_backend",
     "create_problem",
     "functions",
     "hookimpl",
     "operators",
+    "read_checkpoint",
+    "resume",
     "solve",
     "solvers",
 ]

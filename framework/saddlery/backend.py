@@ -39,6 +39,11 @@ class Backend(ABC):
         return self.name
 
     @property
+    def request(self) -> str:
+        """What `create_backend` takes to make such a backend again."""
+        return self.name
+
+    @property
     def exact(self) -> "Backend":
         """The backend that evaluates certificates. It must compute in float64."""
         return self
@@ -66,6 +71,11 @@ class Backend(ABC):
     def lower_function(self, function: Function, shape: Shape) -> Any:
         """The function in a form that `run` and `sums` take, for a variable of `shape`."""
         return function.map_parameters(self.asarray)
+
+    def wait(self, *arrays: Array) -> None:
+        """Return once the arrays are computed. `compare` calls this before it stops a clock."""
+        for array in arrays:
+            self.to_host(array)
 
     def reset(self) -> None:  # noqa: B027
         """Called before each solve. Forget traced formulas, since values that they captured may have changed."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saddlery.arrays import Array, Indices, Namespace
+from saddlery.backend import Backend
 from saddlery.errors import SaddleryError
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point, finite_conjugate, scaled
@@ -21,6 +22,8 @@ class Bound(NamedTuple):
     value: float
     at: Array
     support: Indices | None = None
+    offered: Array = None
+    """The point as the solver gave it, before it was made feasible. The value follows from it to the last bit."""
 
 
 def _value(xp: Namespace, f: Function, x: Array) -> Array:
@@ -37,11 +40,14 @@ def _finite_change(first: Array, second: Array) -> float:
 
 
 class Certificate:
-    """The lowest primal and the highest dual value among the points that it was shown."""
+    """The lowest primal and the highest dual value among the points that it was shown.
 
-    def __init__(self, lowered: Lowered) -> None:
+    They are evaluated by `judge`, or else by the exact form of the backend that does the iterations.
+    """
+
+    def __init__(self, lowered: Lowered, judge: Backend | None = None) -> None:
         self._working = lowered.backend
-        self.backend = lowered.backend.exact
+        self.backend = judge or lowered.backend.exact
         self._exact = lowered if self.backend is lowered.backend else Lowered(lowered.problem, self.backend)
         self.upper, self.lower = Bound(math.inf, None), Bound(-math.inf, None)
         self._closed = False
@@ -70,6 +76,12 @@ class Certificate:
         self._judge_rounding(stalled=not improved)
         return True
 
+    def restore(self, upper: Bound, lower: Bound, closed: bool) -> None:
+        """Evaluate the points that an earlier run was offered. Its own values are never taken on trust."""
+        self.upper = self._primal(self.backend.asarray(upper.offered), upper.support)
+        self.lower = self._dual(self.backend.asarray(lower.offered), lower.support)
+        self._judge_rounding(stalled=closed)
+
     def _judge_rounding(self, stalled: bool) -> None:
         difference = self.upper.value - self.lower.value
         if difference < -1e-9 * abs(self.upper.value) and difference < -4e3 * self._rounding_level():
@@ -93,17 +105,17 @@ class Certificate:
         point = self.backend.run(scaled, point, scale)
         return self.backend.sums(_value, f, point)[0], point
 
-    def _primal(self, x: Array, support: Indices | None) -> Bound:
+    def _primal(self, offered: Array, support: Indices | None) -> Bound:
         problem, backend = self._exact.problem, self.backend
         g, K, elsewhere = self._exact.g, self._exact.K, 0.0
         if support is not None:
             g = backend.lower_function(problem.g.restrict(support, problem.K.input_shape), support.shape)
             K, elsewhere = backend.lower_operator(problem.K.restrict(support)), self._at_zeros(support)
-        value, x = self._feasible(g, x)
+        value, x = self._feasible(g, offered)
         conjugate, scale = finite_conjugate(backend, self._exact.h, K.apply(x))
         if scale < 1:
             value, x = self._shrunk(g, x, scale)
-        return Bound(value + elsewhere + conjugate, x, support)
+        return Bound(value + elsewhere + conjugate, x, support, offered)
 
     def _at_zeros(self, support: Indices) -> float:
         """The terms of g outside the support."""
@@ -116,12 +128,12 @@ class Certificate:
         others = np.delete(np.arange(K.input_size), support).reshape(group, -1)
         return g.restrict(others, K.input_shape)(np.zeros(others.shape))
 
-    def _dual(self, v: Array, support: Indices | None) -> Bound:
-        value, v = self._feasible(self._exact.h, v)
+    def _dual(self, offered: Array, support: Indices | None) -> Bound:
+        value, v = self._feasible(self._exact.h, offered)
         prices = self._exact.price(v, support)
         if prices.scale < 1:
             value, v = self._shrunk(self._exact.h, v, prices.scale)
-        return Bound(0.0 - prices.conjugate - value, v)
+        return Bound(0.0 - prices.conjugate - value, v, support, offered)
 
     def _rounding_level(self) -> float:
         """How far rounding alone can move the bounds, found by nudging the primal point by a few ulps."""

@@ -1,16 +1,16 @@
-"""The `saddlery` command: a shell for the commands that plugins register, and the options they share."""
+"""The `saddlery` command: a shell for the commands that plugins register, and what those are made from."""
 
 import warnings
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from saddlery import hooks, registry
-from saddlery.errors import InputError, SaddleryError
+from saddlery.commands.options import shared_options
+from saddlery.commands.solving import Job, Outputs, solving_command
+from saddlery.errors import SaddleryError
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+__all__ = ["Job", "Outputs", "main", "shared_options", "solving_command"]
 
 
 def _show_warning(message: Warning | str, *details: object, **named: object) -> None:
@@ -19,10 +19,11 @@ def _show_warning(message: Warning | str, *details: object, **named: object) -> 
 
 class _Shell(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(registry.entries("command"))
+        return list(registry.offers("command"))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return registry.entries("command").get(cmd_name)
+        offer = registry.offers("command").get(cmd_name)
+        return offer.value if offer else None
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         with warnings.catch_warnings():
@@ -47,46 +48,3 @@ class _Shell(click.Group):
 @click.version_option(package_name="saddlery", prog_name="saddlery")
 def main() -> None:
     """Saddle-point problems with true duality gaps, and the image tools built on them."""
-
-
-def _known(ctx: click.Context, option: click.Parameter, value: str) -> str:
-    """Refuse an unknown name before any file is read."""
-    if value != "auto":
-        try:
-            if option.name == "backend":
-                registry.find("backend", value.partition(":")[0])
-            else:
-                registry.find("solver", value)
-        except InputError as error:
-            raise click.BadParameter(str(error)) from error
-    return value
-
-
-_SHARED = [
-    click.option(
-        "--backend",
-        default="auto",
-        callback=_known,
-        help="numpy, scipy, opencl or a plugin's. opencl:DEVICE picks a device: gpu, cpu, its number, "
-        "or a part of its name.",
-    ),
-    click.option(
-        "--solver", default="auto", callback=_known, help="working-set, halpern, fpd, nesterov or a plugin's."
-    ),
-    click.option("--tol", type=click.FloatRange(0), help="The relative gap to reach.  [default: 1e-4]"),
-    click.option("--time-limit", type=click.FloatRange(0), metavar="SECONDS", help="Stop solving after this."),
-    click.option(
-        "--out",
-        type=click.Path(file_okay=False, path_type=Path),
-        default="saddlery-out",
-        help="The folder for the results.",
-    ),
-    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-]
-
-
-def shared_options(command: _Command) -> _Command:
-    """Adds `backend`, `solver`, `tol`, `time_limit`, `out` and `as_json` to a command."""
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command

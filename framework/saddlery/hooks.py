@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import click
 
     from saddlery.backend import Backend
+    from saddlery.functions import Function
+    from saddlery.operators import Operator
     from saddlery.problem import SaddleProblem
     from saddlery.solvers import Solver
 
@@ -32,6 +34,8 @@ class BackendEntry(NamedTuple):
     """Takes what follows the colon in "name:device", if anything. It may raise `BackendUnavailableError`."""
     preference: Callable[[SaddleProblem, Solver[Any]], float] = lambda problem, solver: 0.0
     """`auto` takes the highest that can run, and never one at 0. `scipy` is 1."""
+    devices: Callable[[], Mapping[str, str]] = dict
+    """For `saddlery plugins`: what may follow the colon, each with a description."""
 
 
 @hookspec
@@ -55,4 +59,22 @@ def saddlery_problems() -> Mapping[str, Callable[..., SaddleProblem]]:
 @hookspec
 def saddlery_commands() -> Mapping[str, click.Command]:
     """Subcommands of `saddlery`, by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_functions() -> Mapping[str, type[Function]]:
+    """Function classes that a checkpoint may rebuild, by the name to store."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_operators() -> Mapping[str, type[Operator]]:
+    """Operator classes that a checkpoint may rebuild, by the name to store."""
+    raise NotImplementedError
+
+
+@hookspec
+def saddlery_finishers() -> Mapping[str, Callable[..., Any]]:
+    """Functions of (problem, result, **data) that make a tool's answer, by the name that its `Sequel` gives."""
     raise NotImplementedError

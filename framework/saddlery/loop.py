@@ -1,18 +1,22 @@
-"""The one loop that every solver runs in. It owns stopping, history, progress, callbacks and Ctrl-C."""
+"""The one loop that every solver runs in. It owns stopping, history, progress, callbacks, saving and Ctrl-C."""
 
+import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from saddlery.arrays import require_count, require_number
-from saddlery.certificate import Certificate
+from saddlery.backend import Backend
+from saddlery.certificate import Bound, Certificate
 from saddlery.errors import SaddleryError
 from saddlery.lowered import Lowered
 from saddlery.progress import progress_bar
 from saddlery.result import Record, Result, Status
+from saddlery.signals import Signals
 from saddlery.solvers import Solver
 
 
@@ -30,68 +34,127 @@ class Stopping:
         if self.time_limit is not None:
             require_number(self.time_limit, "time_limit")
 
-    def verdict(self, record: Record) -> Status | None:
-        if record.gap <= self.tol or record.primal - record.dual <= self.atol:
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.time_limit is None else float(self.time_limit)
+
+
+class Snapshot(NamedTuple):
+    """The run at one check, whole, wherever an interrupt may break in later."""
+
+    state: Any
+    upper: Bound
+    lower: Bound
+    checks: int
+    """The length of the history."""
+
+
+class Keeper(Protocol):
+    """Is shown the run after every check, and once more with the status that ends it."""
+
+    def __call__(self, run: "Run", status: Status | None) -> None: ...
+
+
+class Run:
+    """One solver on one lowered problem. `judge` is as for `Certificate`."""
+
+    snapshot: Snapshot
+
+    def __init__(self, solver: Solver[Any], lowered: Lowered, stopping: Stopping, judge: Backend | None = None) -> None:
+        self.solver, self.lowered, self.stopping = solver, lowered, stopping
+        self._started, self._earlier_seconds = time.perf_counter(), 0.0
+        self.certificate = Certificate(lowered, judge)
+        self.history: list[Record] = []
+        lowered.tol = stopping.tol
+
+    def seconds(self) -> float:
+        """The clock of the history and the time limit."""
+        return time.perf_counter() - self._started
+
+    def begin(self, state: Any) -> None:
+        if not self._check(state):
+            raise SaddleryError("the objective is not a number at the start; check the functions and their scale")
+
+    def restore(self, snapshot: Snapshot, history: list[Record]) -> None:
+        """In place of `begin`."""
+        with np.errstate(all="ignore"):
+            self.certificate.restore(snapshot.upper, snapshot.lower, closed=history[-1].gap == 0)
+        self._earlier_seconds = history[-1].seconds
+        self.history = history[:-1]
+        self._record(snapshot.state)
+
+    def step(self, limit: int) -> Any:
+        """The solver's next state."""
+        self.lowered.seconds_left = max(self.stopping.seconds - self.seconds(), 0.0)
+        with np.errstate(all="ignore"):
+            return self.solver.step(self.lowered, self.snapshot.state, limit)
+
+    def go(
+        self, callback: Callable[[Record], object] | None = None, progress: bool = False, keeper: Keeper | None = None
+    ) -> Result:
+        signals, status = Signals(), None
+        with signals if keeper else nullcontext():
+            try:
+                with progress_bar(self.solver.name, self.stopping.tol, progress) as show:
+                    while status is None:
+                        status = self._verdict()
+                        if keeper and status is None:
+                            keeper(self, None)
+                        with signals.interruptible():
+                            show(self.history[-1])
+                            if callback is not None and callback(self.history[-1]):
+                                status = status or Status.STOPPED
+                            status = status or self._advance()
+            except KeyboardInterrupt:
+                status = status or Status.INTERRUPTED
+            if keeper:
+                keeper(self, status)
+        return self._result(status)
+
+    def _advance(self) -> Status | None:
+        before = self.snapshot.state.iteration
+        state = self.step(self.stopping.max_iterations - before)
+        if state.iteration == before:
+            return self._verdict() or Status.STALLED
+        return None if self._check(state) else Status.NON_FINITE
+
+    def _check(self, state: Any) -> bool:
+        with np.errstate(all="ignore"):
+            is_finite = self.certificate.observe(self.solver.point(state))
+        if is_finite:
+            self._record(state)
+        return is_finite
+
+    def _record(self, state: Any) -> None:
+        upper, lower, seconds = self.certificate.upper, self.certificate.lower, self._earlier_seconds + self.seconds()
+        self.history.append(Record(state.iteration, seconds, upper.value, lower.value, self.certificate.gap))
+        self.snapshot = Snapshot(state, upper, lower, len(self.history))
+
+    def _verdict(self) -> Status | None:
+        record, stopping = self.history[-1], self.stopping
+        if record.gap <= stopping.tol or record.primal - record.dual <= stopping.atol:
             return Status.CONVERGED
-        if record.iteration >= self.max_iterations:
+        if record.iteration >= stopping.max_iterations:
             return Status.ITERATION_LIMIT
-        if self.time_limit is not None and record.seconds >= self.time_limit:
+        if self.seconds() >= stopping.seconds:
             return Status.TIME_LIMIT
         return None
 
-
-def run(
-    solver: Solver[Any],
-    lowered: Lowered,
-    stopping: Stopping,
-    callback: Callable[[Record], object] | None,
-    progress: bool,
-) -> Result:
-    started = time.perf_counter()
-    certificate = Certificate(lowered)
-    history: list[Record] = []
-    state = solver.init(lowered)
-
-    def record() -> Record:
-        bounds = certificate.upper.value, certificate.lower.value, certificate.gap
-        return Record(state.iteration, time.perf_counter() - started, *bounds)
-
-    status = None
-    with progress_bar(solver.name, stopping.tol, progress) as show:
-        try:
-            while status is None:
-                with np.errstate(all="ignore"):
-                    if history:
-                        state = solver.step(lowered, state, stopping.max_iterations - state.iteration)
-                    is_finite = certificate.observe(solver.point(state))
-                if not is_finite:
-                    status = Status.NON_FINITE
-                    break
-                history.append(record())
-                show(history[-1])
-                status = stopping.verdict(history[-1])
-                if callback is not None and callback(history[-1]):
-                    status = status or Status.STOPPED
-        except KeyboardInterrupt:
-            if not history:
-                raise
-            status = Status.INTERRUPTED
-    if not history:
-        raise SaddleryError("the objective is not a number at the start; check the functions and their scale")
-
-    last = record()
-    return Result(
-        primal=last.primal,
-        dual=last.dual,
-        gap=last.gap,
-        status=status,
-        iterations=last.iteration,
-        seconds=last.seconds,
-        solver=solver.name,
-        backend=lowered.backend.description,
-        history=tuple(history),
-        v=np.array(certificate.backend.to_host(certificate.lower.at)),
-        shape=lowered.problem.K.input_shape,
-        values=np.array(certificate.backend.to_host(certificate.upper.at)),
-        working_set=certificate.upper.support,
-    )
+    def _result(self, status: Status) -> Result:
+        _, upper, lower, checks = self.snapshot
+        last, to_host = self.history[checks - 1], self.certificate.backend.to_host
+        return Result(
+            primal=last.primal,
+            dual=last.dual,
+            gap=last.gap,
+            status=status,
+            iterations=last.iteration,
+            seconds=self._earlier_seconds + self.seconds(),
+            solver=self.solver.name,
+            backend=self.lowered.backend.description,
+            history=tuple(self.history[:checks]),
+            v=np.array(to_host(lower.at)),
+            shape=self.lowered.problem.K.input_shape,
+            values=np.array(to_host(upper.at)),
+            working_set=upper.support,
+        )

@@ -79,6 +79,10 @@ def has_flat_cost(g: Function) -> bool:
 class Lowered:
     """`g`, `K` and `h` in the forms that `backend` runs, beside the `problem` that they came from."""
 
+    tol: float = 0.0
+    seconds_left: float = math.inf
+    """The run loop keeps these two up to date, for a solver whose step is one long call to another library."""
+
     def __init__(self, problem: SaddleProblem, backend: Backend) -> None:
         self.problem, self.backend = problem, backend
         self.g = backend.lower_function(problem.g, problem.K.input_shape)

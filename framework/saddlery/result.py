@@ -18,6 +18,7 @@ class Status(StrEnum):
     TIME_LIMIT = "time-limit"
     STOPPED = "stopped"
     INTERRUPTED = "interrupted"
+    STALLED = "stalled"
     NON_FINITE = "non-finite"
 
 

@@ -1,17 +1,22 @@
-"""`solve`: choose a solver and a backend, refuse what cannot work, and run."""
+"""`solve`: the way in for every problem, solver and backend."""
 
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from saddlery import loop, registry
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
-from saddlery.errors import BackendUnavailableError, ConvergenceWarning, InputError, TooLargeError
+from saddlery.choosing import choose_backend, choose_solver
+from saddlery.errors import ConvergenceWarning, InputError
+from saddlery.loop import Run, Stopping
 from saddlery.lowered import Lowered
 from saddlery.problem import SaddleProblem
 from saddlery.result import Record, Result, Status
+from saddlery.sequel import Sequel
 from saddlery.solvers import Solver
 
 _ADVICE = {
@@ -19,6 +24,7 @@ _ADVICE = {
     Status.TIME_LIMIT: "raise the time limit or loosen tol",
     Status.STOPPED: "the callback asked for it",
     Status.INTERRUPTED: "the result is the best so far",
+    Status.STALLED: "the solver can get no further, so loosen tol or try another one",
     Status.NON_FINITE: "the iterates overflowed or became NaN, so check the norm bound and the data's scale",
 }
 
@@ -35,6 +41,10 @@ def solve(
     start: Result | None = None,
     callback: Callable[[Record], object] | None = None,
     progress: bool = False,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float | None = None,
+    keep_every: int | None = None,
+    sequel: Sequel | None = None,
 ) -> Result:
     """Solve until (primal - dual) / max(|primal|, |dual|) <= tol, or primal - dual <= atol.
 
@@ -46,6 +56,10 @@ def solve(
         start: An earlier result to start from, both x and v.
         callback: Gets the record of each check. A true return value stops the run.
         progress: Show a bar, if standard error is a terminal.
+        checkpoint: A new HDF5 file in which the run is saved, for `resume`.
+        checkpoint_every: Seconds between saves. By default 10, or more if saves would take over 1% of the time.
+        keep_every: Also keep the iterate of the first check at or after each multiple of this many iterations.
+        sequel: For a tool that is built on `solve`: what `resume` is to do with the result.
 
     A run that stops short of the tolerance raises a `ConvergenceWarning`, and its `status` says why.
     """
@@ -55,51 +69,37 @@ def solve(
         require_type(callback, Callable, "callback", "a function")
     if start is not None:
         problem = replace(problem, x0=start.x, v0=start.v)
-    solver = _choose_solver(solver, problem)
-    stopping = loop.Stopping(solver.default_tol if tol is None else tol, atol, max_iterations, time_limit)
-    lowered = Lowered(problem, _choose_backend(backend, problem, solver))
-    result = loop.run(solver, lowered, stopping, callback, progress)
+    solver = choose_solver(solver, problem)
+    stopping = Stopping(solver.default_tol if tol is None else tol, atol, max_iterations, time_limit)
+    with ExitStack() as stack:
+        saver = None
+        if checkpoint is not None:
+            from saddlery import files
+            from saddlery.checkpoints.saving import Saver  # h5py is slow to import
+
+            require_type(checkpoint, str | PathLike, "checkpoint", "the path of a file")
+            stack.enter_context(files.claimed(path := Path(checkpoint).resolve()))
+            saver = Saver(path, checkpoint_every, keep_every)
+        elif checkpoint_every is not None or keep_every is not None:
+            raise InputError("an interval for saving or for keeping iterates needs a checkpoint file too")
+        chosen, request = choose_backend(backend, problem, solver)
+        run = Run(solver, Lowered(problem, chosen), stopping)
+        run.begin(solver.init(run.lowered))
+        if saver:
+            saver.describe(run, request, backend == "auto", sequel)
+        result = run.go(callback, progress, saver)
+    warn_if_short(result, stopping.tol)
+    return result
+
+
+def warn_if_short(result: Result, tol: float) -> None:
     if result.status is not Status.CONVERGED:
         advice = _ADVICE[result.status]
         if result.gap >= 1 and result.status is Status.ITERATION_LIMIT:
             advice = "raise max_iterations or, if one value never moves or is infinite, put bounds on x and v"
         warnings.warn(
-            f"{solver.name} stopped ({result.status}) after {result.iterations} iterations with a gap of "
-            f"{result.gap:.2g}, above the tolerance {stopping.tol:g}: {advice}",
+            f"{result.solver} stopped ({result.status}) after {result.iterations} iterations with a gap of "
+            f"{result.gap:.2g}, above the tolerance {tol:g}: {advice}",
             ConvergenceWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    return result
-
-
-def _choose_solver(wanted: str | Solver[Any], problem: SaddleProblem) -> Solver[Any]:
-    fitting = [known for known in registry.entries("solver").values() if known.objection(problem) is None]
-    if wanted == "auto":
-        best: Solver[Any] = max(fitting, key=lambda candidate: candidate.preference(problem))
-        return best
-    solver: Solver[Any] = wanted if isinstance(wanted, Solver) else registry.find("solver", wanted)
-    if (objection := solver.objection(problem)) is not None:
-        names = ", ".join(sorted(known.name for known in fitting))
-        raise InputError(f"{solver.name} cannot solve this problem: {objection}. Solvers that can: {names}")
-    return solver
-
-
-def _choose_backend(wanted: str | Backend, problem: SaddleProblem, solver: Solver[Any]) -> Backend:
-    def fitted(choice: str | Backend) -> Backend:
-        backend = choice if isinstance(choice, Backend) else registry.create_backend(choice)
-        total, largest = solver.footprint(problem)
-        what = f"this problem, with solver {solver.name} on backend {backend.name},"
-        backend.require_room(total + backend.elements_needed(problem.K), largest, what)
-        backend.reset()
-        return backend
-
-    if wanted != "auto":
-        return fitted(wanted)
-    ranks = {name: entry.preference(problem, solver) for name, entry in registry.entries("backend").items()}
-    failure: Exception = BackendUnavailableError("no backend is installed")
-    for name in sorted((name for name in ranks if ranks[name] > 0), key=lambda name: -ranks[name]):
-        try:
-            return fitted(name)
-        except (BackendUnavailableError, TooLargeError) as error:
-            failure = error
-    raise failure

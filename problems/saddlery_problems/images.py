@@ -1,6 +1,8 @@
 """Reads an image file as it would be shown: upright, in grey or RGB, at its full depth."""
 
+import logging
 import warnings
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -94,8 +96,10 @@ def _flattened(pixels: _Pixels) -> _Pixels:
     return np.asarray(colour * alpha + ground * (1 - alpha), values.dtype)
 
 
-def read_image(path: Path) -> _Pixels:
+def read_image(path: str | PathLike[str]) -> _Pixels:
     """The picture with shape (rows, columns, 1 or 3), as floats in the file's own units."""
+    path = Path(path)
+    logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on harmless things
     try:
         with path.open("rb") as file:
             reader = _read_tiff if imagecodecs.tiff_check(file.read(8)) else _read_other

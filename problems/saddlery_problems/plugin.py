@@ -17,6 +17,13 @@ def saddlery_problems() -> dict[str, Callable[..., Any]]:
 
 
 @hookimpl
+def saddlery_finishers() -> dict[str, Callable[..., Any]]:
+    from saddlery_problems.covering.solution import finish_covering
+
+    return {"covering": finish_covering}
+
+
+@hookimpl
 def saddlery_commands() -> dict[str, click.Command]:
     from saddlery_problems.objects.command import cover_command
 

@@ -48,6 +48,7 @@ class OpenCLBackend(Backend):
         if group is not None and not (0 < group <= chosen.max_work_group_size and group.bit_count() == 1):
             raise InputError(f"group must be a power of two up to {chosen.max_work_group_size}; got {group}")
         self._double = (precision or offered[-1]) == "double"
+        self._settings = wanted, precision, group
         self.host = ScipyBackend()
         self._traced: dict[Hashable, fusion.Fused | None] = {}
         try:
@@ -61,8 +62,18 @@ class OpenCLBackend(Backend):
         return f"opencl ({self.device.cl.name.strip()}{'' if self._double else ', float32'})"
 
     @property
+    def request(self) -> str:
+        return ":".join(filter(None, ["opencl", self._settings[0], None if self._double else "float32"]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._settings
+
+    @property
     def exact(self) -> Backend:
         return self if self._double else self.host
+
+    def wait(self, *arrays: Array) -> None:
+        self.device.finish()
 
     def reset(self) -> None:
         self._traced.clear()

@@ -46,6 +46,14 @@ def _kind(device: cl.Device) -> str:
     return "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other"
 
 
+def _label(device: cl.Device) -> str:
+    return f"{_kind(device)}, {device.name.strip()}, {device.platform.name}"
+
+
+def listed() -> dict[str, str]:
+    return {str(number): _label(device) for number, device in enumerate(_installed())}
+
+
 def choose(wanted: str | None) -> cl.Device:
     """By number, kind or part of the name. Otherwise a GPU if there is one, and then the most memory."""
     devices = _installed()
@@ -53,17 +61,12 @@ def choose(wanted: str | None) -> cl.Device:
         raise BackendUnavailableError(
             "no OpenCL device was found; install your GPU's driver or 'pyopencl[pocl]', or use backend scipy"
         )
-    labels = [f"{_kind(device)}, {device.name.strip()}, {device.platform.name}" for device in devices]
     if wanted is not None and wanted.isdecimal() and int(wanted) < len(devices):
         return devices[int(wanted)]
-    matches = [
-        device
-        for device, label in zip(devices, labels, strict=True)
-        if wanted is None or _matches(wanted.lower(), label.lower())
-    ]
+    matches = [device for device in devices if wanted is None or _matches(wanted.lower(), _label(device).lower())]
     if not matches:
-        listed = "; ".join(f"{number}: {label}" for number, label in enumerate(labels))
-        raise InputError(f"no OpenCL device matches {wanted!r}; the devices are {listed}")
+        choices = "; ".join(f"{number}: {label}" for number, label in listed().items())
+        raise InputError(f"no OpenCL device matches {wanted!r}; the devices are {choices}")
     return max(matches, key=lambda device: (_kind(device) == "gpu", device.global_mem_size))
 
 
@@ -143,6 +146,9 @@ class Device:
         size = np.dtype(self.real).itemsize
         offsets = {"byte_count": count * size, "src_offset": start * size, "dst_offset": to * size}
         cl.enqueue_copy(self._queue, target.buffer, source.buffer, **offsets)  # type: ignore[call-overload]
+
+    def finish(self) -> None:
+        self._queue.finish()
 
     def launch(self, source: str, name: str, groups: Sequence[int], *arguments: DeviceArray | float) -> None:
         """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""

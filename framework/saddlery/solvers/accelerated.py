@@ -23,6 +23,12 @@ class AcceleratedState:
     v: Array
     tau: float
     sigma: float
+    restart_at: int = 200
+
+
+def _first_steps(problem: SaddleProblem) -> tuple[float, float]:
+    tau = 2 / problem.g.strong_convexity
+    return tau, 1 / (tau * (problem.K.norm_bound() or 1.0) ** 2)
 
 
 def _descend(xp: Namespace, g: Function, x: Array, KTv: Array, tau: float, theta: float) -> tuple[Array, Array]:
@@ -34,9 +40,9 @@ def _descend(xp: Namespace, g: Function, x: Array, KTv: Array, tau: float, theta
 class Accelerated(Solver[AcceleratedState]):
     """`FPD` with steps that change: theta = 1 / sqrt(1 + 2 gamma tau), tau <- theta tau, sigma <- sigma / theta.
 
-    gamma is half of g's strong convexity, and the squared error falls as 1 / N². That is the best choice for
-    total-variation denoising. Where the dual problem is a quadratic program, as in ridge regression, `Halpern`
-    converges linearly and wins at tight tolerances.
+    gamma is half of g's strong convexity, and the squared error falls as 1 / N². The steps start afresh after 200,
+    400, 800, ... iterations, which pays when the solution is nearly constant. It is the best choice for denoising by
+    total variation; below a gap of about 1e-7, or for ridge regression, `Halpern` can need fewer iterations.
     """
 
     name = "accelerated"
@@ -59,19 +65,21 @@ class Accelerated(Solver[AcceleratedState]):
         return 2 * total // 3, largest
 
     def init(self, lowered: Lowered) -> AcceleratedState:
-        tau, x = 2 / lowered.problem.g.strong_convexity, lowered.start_x()
-        return AcceleratedState(0, x, x, lowered.start_v(), tau, 1 / (tau * (lowered.problem.K.norm_bound() or 1) ** 2))
+        x = lowered.start_x()
+        return AcceleratedState(0, x, x, lowered.start_v(), *_first_steps(lowered.problem))
 
     def step(self, lowered: Lowered, state: AcceleratedState, limit: int) -> AcceleratedState:
         run, K, gamma = lowered.backend.run, lowered.K, lowered.problem.g.strong_convexity / 2
-        x, x_bar, v, tau, sigma = state.x, state.x_bar, state.v, state.tau, state.sigma
+        x, x_bar, v, tau, sigma, restart_at = state.x, state.x_bar, state.v, state.tau, state.sigma, state.restart_at
+        if state.iteration >= restart_at:
+            x_bar, (tau, sigma), restart_at = x, _first_steps(lowered.problem), 2 * state.iteration
         count = min(self.check_every, limit)
         for _ in range(count):
             theta = 1 / math.sqrt(1 + 2 * gamma * tau)
             v = run(ascend, lowered.h, v, K.apply(x_bar), sigma)
             x, x_bar = run(_descend, lowered.g, x, K.adjoint(v), tau, theta)
             tau, sigma = theta * tau, sigma / theta
-        return AcceleratedState(state.iteration + count, x, x_bar, v, tau, sigma)
+        return AcceleratedState(state.iteration + count, x, x_bar, v, tau, sigma, restart_at)
 
     def point(self, state: AcceleratedState) -> Point:
         return Point(state.x, state.v)

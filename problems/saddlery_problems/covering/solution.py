@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import Backend, Result, solve
+from saddlery import Backend, Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import Floats, Indices
+from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 from saddlery.solvers import Solver
 from saddlery_problems.covering.model import checked_foreground, paper_dual, problem_on
@@ -63,21 +64,29 @@ def cover(
     """
     f = checked_foreground(foreground)
     problem = problem_on(f, templates, mu)
-    bank = problem.K
-    assert isinstance(bank, TemplateBank)
-    rounding_level = 1e-13 * f.size
-    result = solve(problem, solver, backend, tol, **{"atol": rounding_level, **options})
+    options = {"atol": rounding_level(f), **options, "sequel": Sequel("covering", {"f": f})}
+    return finish_covering(problem, solve(problem, solver, backend, tol, **options), f)
 
+
+def rounding_level(f: Floats) -> float:
+    """An absolute gap that counts as closed."""
+    return 1e-13 * f.size
+
+
+def finish_covering(problem: SaddleProblem, result: Result, f: Floats) -> Covering:
+    bank, g = problem.K, problem.g
+    assert isinstance(bank, TemplateBank)
+    assert isinstance(g, Linear)
     x = result.values.ravel()
     columns = np.flatnonzero(x) if result.working_set is None else result.working_set.ravel()
     x = x[columns] if result.working_set is None else x
-    chosen, objective = round_covering(f, bank, float(mu), columns, x, result.dual)
+    chosen, objective = round_covering(f, bank, g.slope, columns, x, result.dual)
 
     def placed(flat: Indices) -> Indices:
         return np.stack(np.unravel_index(flat, bank.input_shape), axis=1)
 
     above = objective - result.dual
-    excess = 0.0 if above <= rounding_level else above / result.dual if result.dual > 0 else np.inf
+    excess = 0.0 if above <= rounding_level(f) else above / result.dual if result.dual > 0 else np.inf
     v = paper_dual(f, result.v)
     relaxed = Relaxed(placed(columns[x > 0]), x[x > 0], v, result.primal, result.dual, result.gap)
     return Covering(placed(np.sort(chosen)), objective, excess, relaxed, result)

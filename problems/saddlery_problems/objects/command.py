@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import logging
 import math
 import re
-import tempfile
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from saddlery.cli import shared_options
+from saddlery.cli import Job, Outputs, solving_command
 
 if TYPE_CHECKING:
-    from saddlery_problems.objects.detection import Detection
+    from saddlery import Result, SaddleProblem
 
 _SAMPLES = {
     "coins": "coins.png",
@@ -39,32 +37,33 @@ def _diameters(ctx: click.Context, option: click.Parameter, text: str | None) ->
     return least, greatest
 
 
-def _summary(detection: Detection, shape: str) -> dict[str, Any]:
-    covering = detection.covering
-    return {
-        "count": len(detection.objects),
-        "shape": shape,
-        "polarity": detection.polarity,
-        "diameters": detection.diameters,
-        "mu": detection.mu,
-        "scale": detection.scale,
-        **{name: getattr(covering, name) for name in ("objective", "excess")},
-        **{
-            name: getattr(covering.result, name)
-            for name in ("primal", "dual", "gap", "status", "iterations", "seconds", "solver", "backend")
-        },
-    }
+def _finish(
+    problem: SaddleProblem, result: Result, outputs: Outputs, picture: Any, outlines: Any, **settings: Any
+) -> None:
+    from saddlery_problems.covering.solution import finish_covering
+    from saddlery_problems.objects.detection import Plan
+    from saddlery_problems.objects.outputs import write_overlay, write_table
+    from saddlery_problems.objects.shapes import Outline
+
+    plan = Plan(outlines=[Outline(*outline) for outline in outlines], **settings)
+    covering = finish_covering(problem, result, plan.foreground)
+    objects = plan.objects(covering, picture.shape)
+    write_table(outputs.path("table", ".objects.csv"), objects)
+    write_overlay(outputs.path("overlay", ".overlay.png"), picture, objects)
+
+    shape, diameters = plan.outlines[0].shape, [outline.diameter for outline in plan.outlines]
+    least, greatest, excess = min(diameters), max(diameters), covering.excess
+    outputs.facts.update(count=len(objects), shape=shape, polarity=plan.polarity, diameters=(least, greatest))
+    outputs.facts.update(mu=plan.mu, scale=plan.scale, objective=covering.objective, excess=excess)
+    inferred = f"--polarity {plan.polarity} --diameter {least:.1f}-{greatest:.1f} --mu {plan.mu:.1f}"
+    outputs.lines += [
+        f"{len(objects)} {'object' if len(objects) == 1 else 'objects'}",
+        f"settings     --shape {shape} {inferred}",
+        f"0/1 answer   {f'is within {excess:.3%} of the best' if excess < math.inf else 'has no useful bound yet'}",
+    ]
 
 
-_REPORT = """\
-{count} {noun}
-settings     --shape {shape} --polarity {polarity} --diameter {diameters[0]:.1f}-{diameters[1]:.1f} --mu {mu:.1f}
-certificate  primal {primal:.2f}, dual {dual:.2f}, gap {gap:.1e}; the 0/1 answer {quality}
-run          {status} after {iterations} iterations of {solver} on {backend}, {seconds:.2f} s
-wrote        {table} and {overlay}"""
-
-
-@click.command("cover", short_help="Find and count objects that may touch or overlap.")
+@solving_command("cover", _finish, short_help="Find and count objects that may touch or overlap.")
 @click.argument("image", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE.")
 @click.option(
@@ -90,16 +89,14 @@ wrote        {table} and {overlay}"""
     help="The fewest pixels that an object must cover alone. Raise it for fewer objects.  "
     "[default: about a fifth of a typical object]",
 )
-@shared_options
 def cover_command(
     image: Path | None,
     sample: str | None,
     shape: str,
     diameter: tuple[float, float] | None,
-    out: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
+    polarity: Any,
+    mu: float | None,
+) -> Job:
     """Find the objects in IMAGE by covering its foreground with few shapes, which may overlap.
 
     Writes NAME.objects.csv and NAME.overlay.png into the output folder. Exits with 3 if the solver stopped
@@ -107,35 +104,13 @@ def cover_command(
     """
     if (image is None) == (sample is None):
         raise click.UsageError("give either an IMAGE or --sample, such as --sample coins")
-    from importlib import resources
-
-    from saddlery import Status
+    from saddlery_problems.covering.solution import rounding_level
     from saddlery_problems.images import read_image
-    from saddlery_problems.objects.detection import detect
-    from saddlery_problems.objects.outputs import write_overlay, write_table
+    from saddlery_problems.objects import detection
+    from saddlery_problems.objects.outputs import viewable
 
     source = image or Path(str(resources.files("skimage.data") / _SAMPLES[str(sample)]))
-    logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on harmless things
     pixels = read_image(source)
-    out.mkdir(parents=True, exist_ok=True)
-    name = sample or source.name
-    table, overlay = out / f"{name}.objects.csv", out / f"{name}.overlay.png"
-    # Made before the work, to find out early that the files cannot be written. Results move in when complete.
-    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as partial:
-        Path(partial, table.name).touch()
-        detection = detect(pixels, shape, diameter, progress=True, **options)
-        write_table(Path(partial, table.name), detection.objects)
-        write_overlay(Path(partial, overlay.name), pixels, detection.objects)
-        for path in table, overlay:
-            Path(partial, path.name).replace(path)
-
-    summary = _summary(detection, shape) | {"table": str(table), "overlay": str(overlay)}
-    if as_json:
-        click.echo(
-            json.dumps({key: None if value in (math.inf, -math.inf) else value for key, value in summary.items()})
-        )
-    else:
-        noun, excess = "object" if summary["count"] == 1 else "objects", detection.covering.excess
-        quality = f"is within {excess:.3%} of the best" if excess < math.inf else "has no useful bound yet"
-        click.echo(_REPORT.format(noun=noun, quality=quality, **summary))
-    raise click.exceptions.Exit({Status.CONVERGED: 0, Status.INTERRUPTED: 130}.get(detection.covering.result.status, 3))
+    plan = detection.plan(pixels, shape, diameter, polarity, mu)
+    data = {"picture": viewable(pixels), **plan._asdict()}
+    return Job(plan.problem(), sample or source.name, data, rounding_level(plan.foreground))

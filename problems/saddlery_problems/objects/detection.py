@@ -1,16 +1,16 @@
-"""From a picture to placed outlines: infer what was not given, shrink the foreground, and cover it."""
+"""From a picture to placed outlines: infer what was not given, shrink the foreground, and pose its covering."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from saddlery import InputError
-from saddlery.arrays import real_array, require_memory, require_number
-from saddlery_problems.covering import Covering, cover
+from saddlery import InputError, SaddleProblem
+from saddlery.arrays import Floats, Shape, real_array, require_memory, require_number
+from saddlery_problems.covering import Covering, covering_problem
 from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.objects.foreground import Foreground, Polarity, find_foreground
 from saddlery_problems.objects.shapes import Outline, family
@@ -32,17 +32,26 @@ class Found(NamedTuple):
     outline: Outline
 
 
-@dataclass(frozen=True)
-class Detection:
-    """The objects, and the settings that found them. Lengths and areas are in the image's own pixels."""
+class Plan(NamedTuple):
+    """What to cover, and with what. Lengths and areas are in the image's own pixels."""
 
-    objects: list[Found]
-    polarity: Polarity
-    diameters: tuple[float, float]
-    mu: float
+    foreground: Floats
+    """Shrunk by `scale`."""
     scale: float
-    """The size of the covered foreground over that of the image."""
-    covering: Covering
+    outlines: Sequence[Outline]
+    polarity: Polarity
+    mu: float
+
+    def problem(self) -> SaddleProblem:
+        templates = [outline.scaled(self.scale).mask() for outline in self.outlines]
+        return covering_problem(self.foreground, templates, self.mu * self.scale**2)
+
+    def objects(self, covering: Covering, image_shape: Shape) -> list[Found]:
+        down, across = np.divide(image_shape[:2], self.foreground.shape).tolist()
+        return [
+            Found((column + 0.5) * across - 0.5, (row + 0.5) * down - 0.5, self.outlines[k])
+            for k, row, column in sorted(covering.placements.tolist(), key=lambda placement: placement[1:])
+        ]
 
 
 def _foreground_at(grey: Image.Image, scale: float, polarity: Polarity | None) -> Foreground:
@@ -79,15 +88,14 @@ def _survey(grey: Image.Image, polarity: Polarity | None) -> _View:
     return view
 
 
-def detect(
+def plan(
     image: NDArray[Any],
     shape: str = "disk",
     diameters: tuple[float, float] | None = None,
     polarity: Polarity | None = None,
     mu: float | None = None,
-    **options: Any,
-) -> Detection:
-    """Find the objects in an image of shape (rows, columns, channels). `options` go to `cover`."""
+) -> Plan:
+    """Infer what was not given, for an image of shape (rows, columns, channels)."""
     if mu is not None:
         require_number(mu, "mu")
     levels = real_array(image.mean(axis=2), "the image")
@@ -108,13 +116,4 @@ def detect(
         probability, polarity = _foreground_at(grey, scale, polarity)
     if mu is None:
         mu = min(outline.area for outline in outlines) * min(0.6, _MU_SHARE * (typical / least) ** 2)
-
-    templates = [outline.scaled(scale).mask() for outline in outlines]
-    covering = cover(probability, templates, mu * scale**2, **options)
-    down, across = np.divide(levels.shape, probability.shape).tolist()
-    objects = [
-        Found((column + 0.5) * across - 0.5, (row + 0.5) * down - 0.5, outlines[k])
-        for k, row, column in sorted(covering.placements.tolist(), key=lambda placement: placement[1:])
-    ]
-    spread = [outline.diameter for outline in outlines]
-    return Detection(objects, polarity, (min(spread), max(spread)), mu, scale, covering)
+    return Plan(probability, scale, outlines, polarity, mu)

@@ -27,17 +27,18 @@ def write_table(path: Path, objects: list[Found]) -> None:
             table.writerow([number, *(round(value, 1) for value in (x, y, *sizes)), outline.shape])
 
 
-def _viewable(image: NDArray[Any]) -> Image.Image:
+def viewable(image: NDArray[Any]) -> NDArray[np.uint8]:
+    """In 8 bits, with its contrast stretched."""
     sample = image.ravel()[:: max(1, image.size // 1_000_000)]
     low, high = np.quantile(sample, [0.001, 0.999]).tolist()
     if high <= low:
         low, high = float(image.min()), float(image.max())
-    levels = np.clip((image - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
-    return Image.fromarray(levels if levels.shape[2] == 3 else levels[..., 0]).convert("RGB")
+    levels: NDArray[np.uint8] = np.clip((image - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
+    return levels if levels.shape[2] == 3 else levels[..., 0]
 
 
-def write_overlay(path: Path, image: NDArray[Any], objects: list[Found]) -> None:
-    picture = _viewable(image)
+def write_overlay(path: Path, levels: NDArray[np.uint8], objects: list[Found]) -> None:
+    picture = Image.fromarray(levels).convert("RGB")
     zoom = math.ceil(_LEAST_SIDE / max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
     pen, polygon = ImageDraw.Draw(picture), cache(Outline.polygon)

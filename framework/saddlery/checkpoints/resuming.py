@@ -1,0 +1,171 @@
+"""`resume`: go on with a saved run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from saddlery import archive, files, registry
+from saddlery.arrays import require_type
+from saddlery.backend import Backend
+from saddlery.certificate import Bound
+from saddlery.checkpoints import describing, states
+from saddlery.checkpoints.reading import records, stored_problem, verify
+from saddlery.checkpoints.saving import FORMAT, Saver
+from saddlery.choosing import choose_backend, choose_solver
+from saddlery.errors import BackendUnavailableError, InputError
+from saddlery.loop import Run, Snapshot, Stopping
+from saddlery.lowered import Lowered
+from saddlery.problem import SaddleProblem
+from saddlery.result import Record, Result
+from saddlery.sequel import Sequel
+from saddlery.solvers import Solver
+from saddlery.solving import warn_if_short
+
+
+def _checked_problem(given: SaddleProblem, stored: dict[str, Any], path: Path) -> SaddleProblem:
+    require_type(given, SaddleProblem, "problem", "a SaddleProblem")
+    if place := describing.problem_difference(given, stored):
+        raise InputError(f"this is not the problem in {path}: they differ in {place}")
+    return replace(given, x0=stored["x0"], v0=stored["v0"])
+
+
+def _solver(stored: dict[str, Any], path: Path, given: Solver[Any] | None) -> Solver[Any]:
+    if given is None:
+        if own := describing.own_parts(stored):
+            raise InputError(f"{path} was run with your own {own[0]}; pass it again, as in resume(path, solver=...)")
+        solver: Solver[Any] = describing.rebuilt(stored)
+        return solver
+    require_type(given, Solver, "solver", "the solver object that began the run")
+    if place := describing.difference(describing.described(given), stored, "solver"):
+        raise InputError(f"a run goes on with the solver that began it, and {path} differs in its {place}")
+    return given
+
+
+def _sequel(stored: dict[str, Any], path: Path) -> Sequel:
+    registry.find(stored["kind"], stored["name"], stored["plugin"])
+    out = stored["out"] and (path.resolve().parent / stored["out"]).resolve()
+    return Sequel(stored["name"], stored["data"], stored["kind"], out)
+
+
+def _backend(stored: dict[str, Any], problem: SaddleProblem, solver: Solver[Any]) -> tuple[Backend, str]:
+    """The one that was used, so that the result is the same to the last bit."""
+    try:
+        registry.find("backend", stored["request"].partition(":")[0], stored["plugin"])
+        return choose_backend(stored["request"], problem, solver)
+    except (InputError, BackendUnavailableError) as error:
+        if stored["automatic"]:
+            return choose_backend("auto", problem, solver)
+        raise type(error)(f"{error}. The run used {stored['request']}; name another backend to go on with") from error
+
+
+def _snapshot(tree: dict[str, Any], path: Path, solver: Solver[Any], lowered: Lowered) -> Snapshot:
+    try:
+        x, v, held = (tree["offered"][name] for name in ("x", "v", "v_support"))
+        support = tree["result"]["support"]
+        states.check_point(lowered.problem.K, x, v, support)
+        if held is not None:
+            states.check_point(lowered.problem.K, held, v, held)
+        state = states.restored_state(tree["state"], solver, lowered)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} does not hold a state that {solver.name} can go on from: {error}") from error
+    return Snapshot(state, Bound(0.0, x, support, x), Bound(0.0, v, held, v), 0)
+
+
+def _restored(
+    path: Path,
+    problem: SaddleProblem | None,
+    solver: Solver[Any] | None,
+    backend: str | Backend | None,
+    target: Path,
+    changes: dict[str, Any],
+) -> tuple[Run, Saver, Sequel | None]:
+    with archive.opened(path, FORMAT) as stored:
+        verify(stored.pop("iterates"))
+        tree = archive.loaded(stored)
+        history, sequel = records(tree["history"]), tree["sequel"] and _sequel(tree["sequel"], path)
+        options = tree["options"] | {"time_limit": None} | {k: v for k, v in changes.items() if v is not None}
+        saver = Saver(target, options.pop("checkpoint_every"), options.pop("keep_every"), earlier=path)
+        stopping, solver = Stopping(**options), _solver(tree["solver"], path, solver)
+        given, problem = problem, stored_problem(tree["problem"], path) if problem is None else problem
+    if given is not None:
+        problem = _checked_problem(given, tree["problem"], path)
+    solver = choose_solver(solver, problem)
+    if backend is None:
+        (chosen, request), automatic = _backend(tree["backend"], problem, solver), tree["backend"]["automatic"]
+    else:
+        (chosen, request), automatic = choose_backend(backend, problem, solver), backend == "auto"
+    run = Run(solver, Lowered(problem, chosen), stopping)
+    run.restore(_snapshot(tree, path, solver, run.lowered), history)
+    saver.describe(run, request, automatic, sequel)
+    return run, saver, sequel
+
+
+def resumed(
+    path: Path,
+    problem: SaddleProblem | None = None,
+    solver: Solver[Any] | None = None,
+    backend: str | Backend | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    callback: Callable[[Record], object] | None = None,
+    progress: bool = False,
+    **changes: Any,
+) -> tuple[SaddleProblem, Result, Sequel | None]:
+    """Run on to the end. `changes` that are not None replace the stored options."""
+    target = Path(checkpoint or path).resolve()
+    archive.require_file(path)
+    with files.claimed(target):
+        run, saver, sequel = _restored(path, problem, solver, backend, target, changes)
+        result = run.go(callback, progress, saver)
+    warn_if_short(result, run.stopping.tol)
+    return run.lowered.problem, result, sequel
+
+
+def resume(
+    path: str | PathLike[str],
+    problem: SaddleProblem | None = None,
+    backend: str | Backend | None = None,
+    tol: float | None = None,
+    *,
+    solver: Solver[Any] | None = None,
+    atol: float | None = None,
+    max_iterations: int | None = None,
+    time_limit: float | None = None,
+    callback: Callable[[Record], object] | None = None,
+    progress: bool = False,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float | None = None,
+) -> Any:
+    """Go on with a saved run, and return what the call that began it would have.
+
+    That is a `Result` for `solve` and a `Covering` for `cover`. A command's run writes its files and gives a `Result`.
+
+    Args:
+        problem: Needed only if it holds functions or operators of your own. It is checked against the file.
+        solver: Needed only if it is your own and no plugin offers it. It is checked too.
+        backend, tol, atol, max_iterations, checkpoint_every: As for `solve`; by default, as they were.
+            `max_iterations` counts from the start of the whole run.
+        time_limit: Seconds from now. The earlier limit does not carry over.
+        checkpoint: A new file to save in, which leaves `path` as it is.
+    """
+    require_type(path, str | PathLike, "path", "the path of a checkpoint")
+    changes: dict[str, Any] = {"tol": tol, "atol": atol, "max_iterations": max_iterations, "time_limit": time_limit}
+    problem, result, sequel = resumed(
+        Path(path),
+        problem,
+        solver,
+        backend,
+        checkpoint,
+        callback,
+        progress,
+        checkpoint_every=checkpoint_every,
+        **changes,
+    )
+    if sequel is None:
+        return result
+    finish = registry.find(sequel.kind, sequel.name)
+    if sequel.kind == "finisher":
+        return finish(problem, result, **sequel.data)
+    finish.deliver(problem, result, sequel)
+    return result

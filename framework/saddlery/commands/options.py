@@ -1,0 +1,65 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from saddlery import registry
+from saddlery.errors import InputError
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def known(ctx: click.Context, option: click.Parameter, given: str | tuple[str, ...] | None) -> Any:
+    """Refuse an unknown solver or backend before any file is read."""
+    for value in given if isinstance(given, tuple) else [given]:
+        try:
+            if value not in ("auto", None) and str(option.name).startswith("backend"):
+                registry.find("backend", str(value).partition(":")[0])
+            elif value not in ("auto", None):
+                registry.find("solver", value)
+        except InputError as error:
+            raise click.BadParameter(str(error)) from error
+    return given
+
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "backend": {
+        "default": "auto",
+        "callback": known,
+        "help": "numpy, scipy, opencl or a plugin's. opencl:DEVICE picks a device: gpu, cpu, its number, "
+        "or a part of its name.",
+    },
+    "solver": {"default": "auto", "callback": known, "help": "One of those that `saddlery plugins` lists."},
+    "tol": {"type": click.FloatRange(0), "help": "The relative gap to reach.  [default: 1e-4]"},
+    "time-limit": {"type": click.FloatRange(0), "metavar": "SECONDS", "help": "Stop solving after this."},
+    "max-iterations": {"type": click.IntRange(0), "default": 100_000, "metavar": "N", "help": "Stop after this many."},
+    "out": {
+        "type": click.Path(file_okay=False, path_type=Path),
+        "default": "saddlery-out",
+        "help": "The folder for the results.",
+    },
+    "json": {"is_flag": True, "help": "Print the summary as JSON."},
+    "checkpoint": {"type": _FILE, "help": "Save the run in this new file, for `saddlery resume`."},
+    "checkpoint-every": {
+        "type": click.FloatRange(0),
+        "metavar": "SECONDS",
+        "help": "Between saves.  [default: 10, or more if saving is slow]",
+    },
+    "keep-every": {"type": click.IntRange(1), "metavar": "N", "help": "Keep every N-th iterate in the checkpoint."},
+}
+
+
+def option(name: str, **changes: Any) -> Callable[[_Command], _Command]:
+    """One of the shared options, as a decorator."""
+    return click.option(f"--{name}", *["as_json"] * (name == "json"), **_SETTINGS[name] | changes)
+
+
+def shared_options(command: _Command) -> _Command:
+    """Adds `backend`, `solver`, `tol`, `time_limit`, `out` and `as_json` to a command."""
+    for name in "json", "out", "time-limit", "tol", "solver", "backend":
+        command = option(name)(command)
+    return command

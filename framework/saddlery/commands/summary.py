@@ -1,0 +1,47 @@
+"""How commands print a run, and the status that they exit with."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from saddlery.result import Result
+
+
+def echo_json(facts: Any) -> None:
+    """JSON has no infinity, so that becomes null."""
+    text = json.dumps(facts, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+    click.echo(json.dumps(json.loads(text, parse_constant=lambda constant: None)))
+
+
+def certificate_line(primal: float, dual: float, gap: float) -> str:
+    return f"certificate  primal {primal:.7g}, dual {dual:.7g}, gap {gap:.1e}"
+
+
+def conclude(
+    result: Result,
+    as_json: bool,
+    checkpoint: Path | None,
+    lines: Sequence[str] = (),
+    facts: Mapping[str, Any] | None = None,
+    written: Mapping[str, Path] | None = None,
+) -> NoReturn:
+    """Print the summary. Exit with 0, with 130 after Ctrl-C, or with 3 if the run stopped short."""
+    if as_json:
+        names = "primal", "dual", "gap", "status", "iterations", "seconds", "solver", "backend"
+        echo_json({**(facts or {}), **{name: getattr(result, name) for name in names}, **(written or {})})
+    else:
+        run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
+        certificate = certificate_line(result.primal, result.dual, result.gap)
+        click.echo("\n".join([*lines, certificate, f"run          {run}, {result.seconds:.2f} s"]))
+        if written:
+            click.echo(f"wrote        {' and '.join(map(str, written.values()))}")
+        if checkpoint and result.status in ("interrupted", "time-limit"):
+            click.echo(f"to go on     saddlery resume {shlex.quote(str(checkpoint))}")
+    raise click.exceptions.Exit({"converged": 0, "interrupted": 130}.get(result.status, 3))

@@ -1,0 +1,1 @@
+"""Fair comparisons of solvers and backends."""

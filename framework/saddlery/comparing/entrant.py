@@ -1,0 +1,160 @@
+"""One entrant's runs, in a process of their own, so that a crash or a hang costs only its row."""
+
+import math
+import signal
+import time
+import warnings
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
+
+import cloudpickle
+import psutil
+from loky.backend import get_context
+
+from saddlery import registry
+from saddlery.backend import Backend
+from saddlery.choosing import choose_backend
+from saddlery.errors import SaddleryError
+from saddlery.loop import Run, Stopping
+from saddlery.lowered import Lowered
+from saddlery.problem import SaddleProblem
+from saddlery.result import Record, Status
+from saddlery.solvers import Solver
+
+_JUDGE = "scipy"
+_PREPARING = 60.0
+"""Seconds beyond the time limit that starting, compiling or setting up may take."""
+_GRACE = 2.0
+"""Seconds by which a step may overrun, beyond a fifth of the time limit."""
+
+
+class Outcome(NamedTuple):
+    status: str
+    history: list[Record]
+    device: str = ""
+    compile_seconds: float = math.nan
+    setup_seconds: float = math.nan
+    solve_seconds: float = math.nan
+    certificate_seconds: float = math.nan
+    error: str = ""
+
+
+class _TimedRun(Run):
+    """Its clock runs only during the solver's steps. The judge shares nothing with the solver, not even a cache."""
+
+    def __init__(
+        self, solver: Solver[Any], lowered: Lowered, stopping: Stopping, judge: Backend, allow: Callable[[float], None]
+    ) -> None:
+        super().__init__(solver, lowered, stopping, judge)
+        self._stepping, self._allow = 0.0, allow
+
+    def seconds(self) -> float:
+        return self._stepping
+
+    def step(self, limit: int) -> Any:
+        self._allow(1.2 * self.stopping.seconds - self._stepping + _GRACE)
+        started = time.perf_counter()
+        state = super().step(limit)
+        self.lowered.backend.wait(*self.solver.point(state)[:2])
+        self._stepping += time.perf_counter() - started
+        self._allow(math.inf)
+        return state
+
+
+def _set_up(problem: SaddleProblem, solver: Solver[Any], backend: Backend) -> tuple[Lowered, Any]:
+    lowered = Lowered(problem, backend)
+    state = solver.init(lowered)
+    backend.wait(*solver.point(state)[:2])
+    return lowered, state
+
+
+def _rehearsal_seconds(problem: SaddleProblem, solver: Solver[Any], backend: Backend, stopping: Stopping) -> float:
+    """Set up and take two of the shortest steps."""
+    started = time.perf_counter()
+    lowered, state = _set_up(problem, solver, backend)
+    lowered.tol, lowered.seconds_left = stopping.tol, stopping.seconds / 2
+    for _ in range(2):
+        state = solver.step(lowered, state, 1)
+    backend.wait(*solver.point(state)[:2])
+    return time.perf_counter() - started
+
+
+def _work(pipe: Any, task: bytes) -> None:
+    """Sends the seconds to "allow" until its next message, each "record", and an outcome's fields as they are known."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warnings.simplefilter("ignore")
+
+    def allow(seconds: float) -> None:
+        pipe.send(("allow", seconds))
+
+    try:
+        problem, solver, wanted, stopping, repeats = cloudpickle.loads(task)
+        preparing = stopping.seconds + _PREPARING
+        judge = registry.create_backend(_JUDGE)
+        allow(preparing)
+        started = time.perf_counter()
+        backend, _ = choose_backend(wanted, problem, solver)
+        _rehearsal_seconds(problem, solver, backend, stopping)
+        cold = time.perf_counter() - started
+        allow(preparing)
+        compiling = max(cold - _rehearsal_seconds(problem, solver, backend, stopping), 0.0)
+        pipe.send(("known", {"device": backend.description, "compile_seconds": compiling}))
+        for _ in range(repeats):
+            allow(preparing)
+            started = time.perf_counter()
+            lowered, state = _set_up(problem, solver, backend)
+            pipe.send(("known", {"setup_seconds": (set_up := time.perf_counter()) - started}))
+            allow(math.inf)
+            run = _TimedRun(solver, lowered, stopping, judge, allow)
+            run.begin(state)
+            result = run.go(lambda record: pipe.send(("record", record)))
+            judging = time.perf_counter() - set_up - result.seconds
+            times = {"solve_seconds": result.seconds, "certificate_seconds": judging}
+            pipe.send(("done", {"status": result.status.value, **times}))
+    except BrokenPipeError:
+        pass  # the comparison has ended
+    except (Exception, SystemExit) as error:
+        pipe.send(("failed", str(error) if isinstance(error, SaddleryError) else repr(error)))
+
+
+def outcomes(
+    problem: SaddleProblem, solver: Solver[Any], backend: str | Backend, stopping: Stopping, repeats: int
+) -> Generator[Outcome, None, None]:
+    """One for each repeat, or fewer if the last one yielded has ended the process."""
+    try:
+        task = cloudpickle.dumps((problem, solver, backend, stopping, repeats))
+    except Exception as error:
+        yield Outcome("failed", [], error=f"it cannot be sent to a worker process: {error!r}")
+        return
+    context = get_context("loky")
+    pipe, their_end = context.Pipe(duplex=False)
+    process = context.Process(target=_work, args=(their_end, task))
+    process.start()
+    their_end.close()
+    now, allowed = Outcome("failed", []), math.inf
+    try:
+        while repeats:
+            if not pipe.poll(None if allowed == math.inf else max(allowed, 0)):
+                yield now._replace(status=Status.TIME_LIMIT.value, error="it did not return in time, and was ended")
+                return
+            kind, content = pipe.recv()
+            if kind == "allow":
+                allowed = content
+            elif kind == "record":
+                now.history.append(content)
+            elif kind == "known":
+                now = now._replace(**content)
+            elif kind == "done":
+                yield now._replace(**content)
+                now, repeats = now._replace(history=[]), repeats - 1
+            else:
+                yield now._replace(error=content)
+                return
+    except EOFError:
+        process.join()
+        yield now._replace(error=f"its process died with exit code {process.exitcode}")
+    finally:
+        pipe.close()
+        if process.is_alive():
+            psutil.Process(process.pid).kill()
+        process.join()

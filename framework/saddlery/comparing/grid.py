@@ -1,0 +1,151 @@
+"""`compare`: lay out the grid of problems, solvers and backends, and run what is not done yet."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, nullcontext
+from dataclasses import asdict
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from tqdm import tqdm
+
+from saddlery import archive, files, registry
+from saddlery.arrays import require_count, require_type
+from saddlery.backend import Backend
+from saddlery.checkpoints.describing import described, described_problem
+from saddlery.choosing import choose_solver, fitting_solvers
+from saddlery.comparing.entrant import Outcome, outcomes
+from saddlery.comparing.results import Comparison, Entry, entry_of
+from saddlery.errors import InputError
+from saddlery.loop import Stopping
+from saddlery.problem import SaddleProblem
+from saddlery.solvers import Solver
+
+T = TypeVar("T")
+Named: TypeAlias = str | T | Iterable[str | T] | Mapping[str, str | T]
+
+
+def _named(given: Named[T], kind: type, what: str, name_of: Callable[[Any], str]) -> dict[str, Any]:
+    """By the user's names, or by their own; equal names get a number."""
+    if isinstance(given, Mapping):
+        named = {str(name): item for name, item in given.items()}
+    else:
+        items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        named, seen = {}, Counter[str]()
+        for item in items:
+            name = name_of(item) if isinstance(item, kind) else str(item)
+            seen[name] += 1
+            named[name if seen[name] == 1 else f"{name} #{seen[name]}"] = item
+    for item in named.values():
+        require_type(item, (str, kind), f"each {what}", f"a name or a {kind.__name__}")
+    if not named:
+        raise InputError(f"a comparison needs at least one {what}")
+    return named
+
+
+def _digest(tree: Any) -> str:
+    return hashlib.sha256(json.dumps(archive.map_arrays(archive.entry_of, tree)).encode()).hexdigest()[:16]
+
+
+class _Cell(NamedTuple):
+    names: tuple[str, str, str]
+    problem: SaddleProblem
+    solver: str | Solver[Any]
+    backend: str | Backend
+    key: str
+    """Equal for cells that do the same work under the same names."""
+
+
+def _cells(
+    problems: Named[SaddleProblem], solvers: Named[Solver[Any]] | None, backends: Named[Backend], stopping: Stopping
+) -> Iterator[_Cell]:
+    backends = _named(backends, Backend, "backend", lambda backend: backend.request)
+    for backend in backends.values():
+        if isinstance(backend, str) and backend != "auto":
+            registry.find("backend", backend.partition(":")[0])
+    if solvers is not None:
+        solvers = _named(solvers, Solver, "solver", lambda solver: solver.name)
+    for name, problem in _named(problems, SaddleProblem, "problem", lambda problem: "problem").items():
+        problem = registry.create_problem(problem) if isinstance(problem, str) else problem
+        identity = _digest([described_problem(problem), asdict(stopping)])
+        entrants = solvers or {fitting: fitting for fitting in sorted(fitting_solvers(problem))}
+        for (solver_name, solver), (backend_name, backend) in product(entrants.items(), backends.items()):
+            if isinstance(solver, str) and solver != "auto":
+                solver = registry.find("solver", solver)
+            names = name, solver_name, backend_name
+            key = _digest([names, identity, described(solver), getattr(backend, "request", backend)])
+            yield _Cell(names, problem, solver, backend, key)
+
+
+def _missing_runs(cell: _Cell, stopping: Stopping, repeats: list[int]) -> Iterator[Entry]:
+    """A failure ends the cell, since it would only happen again."""
+    try:
+        solver = choose_solver(cell.solver, cell.problem)
+    except Exception as error:
+        status = "refused" if isinstance(error, InputError) else "failed"
+        yield entry_of(cell.key, cell.names, repeats[0], stopping, Outcome(status, [], error=str(error)))
+        return
+    with closing(outcomes(cell.problem, solver, cell.backend, stopping, len(repeats))) as found:
+        for repeat, outcome in zip(repeats, found, strict=False):
+            yield entry_of(cell.key, cell.names, repeat, stopping, outcome)
+
+
+def _earlier(path: Path, cells: list[_Cell], repeats: int) -> list[Entry]:
+    """The runs that need not be done again. Those that failed are tried anew."""
+    entries = Comparison.read(path).entries if path.exists() else []
+    keys = {cell.key for cell in cells}
+    if any(entry.key not in keys or entry.row["repeat"] > repeats for entry in entries):
+        raise InputError(
+            f"{path} holds runs with other problems, entrants or settings; delete it or choose another output folder"
+        )
+    return [entry for entry in entries if entry.row["status"] not in ("failed", "refused")]
+
+
+def compare(
+    problems: Named[SaddleProblem],
+    solvers: Named[Solver[Any]] | None = None,
+    backends: Named[Backend] = "auto",
+    tol: float = 1e-4,
+    *,
+    atol: float = 0.0,
+    repeats: int = 3,
+    time_limit: float | None = 10.0,
+    max_iterations: int = 100_000,
+    out: str | PathLike[str] | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Run every solver on every backend for every problem, and judge all by one certificate outside their clocks.
+
+    Args:
+        problems, solvers, backends: Each is a name or an object, a list of those, or a dictionary of those by
+            names of your own. Without `solvers`, all installed ones that fit take part.
+        time_limit: Seconds on the entrant's own clock, for each run.
+        out: A folder for comparison.csv, .h5 and .html. Runs that are in it already are not done again.
+    """
+    stopping = Stopping(tol, atol, max_iterations, time_limit)
+    require_count(repeats, "repeats")
+    cells = list(_cells(problems, solvers, backends, stopping))
+    order = {cell.key: place for place, cell in enumerate(cells)}
+    store = None if out is None else Path(out, "comparison.h5")
+    with files.claimed(store) if store else nullcontext():
+        comparison = Comparison(_earlier(store, cells, repeats) if store else [])
+        try:
+            for cell in (bar := tqdm(cells, disable=None if progress else True, leave=False)):
+                bar.set_description_str(", ".join(cell.names))
+                done = [entry.row for entry in comparison.entries if entry.key == cell.key]
+                if len(done) == repeats or any(row["error"] for row in done):
+                    continue
+                for entry in _missing_runs(cell, stopping, list(range(len(done) + 1, repeats + 1))):
+                    comparison.entries.append(entry)
+                    comparison.entries.sort(key=lambda entry: order[entry.key])
+                    if store:
+                        comparison.write_hdf5(store)
+        finally:
+            if store and comparison.entries:
+                comparison.write_csv(store.with_suffix(".csv"))
+                comparison.write_html(store.with_suffix(".html"))
+    return comparison
