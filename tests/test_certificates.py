@@ -12,8 +12,10 @@ from saddlery import Lowered, SaddleProblem, SaddleryError, Status, solve
 from saddlery.functions import L1, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import GridDifferences, Matrix
 from saddlery.solvers import FPD, Nesterov
+from saddlery.testing import check_solver
+from saddlery.testing.strategies import box_problems, generators
 from saddlery_problems import covering_problem
-from strategies import SOLVERS, box_problems, generators, scenes, stopping_early
+from strategies import SOLVERS, scenes, stopping_early
 
 each_solver = pytest.mark.parametrize("solver", SOLVERS)
 limits = st.sampled_from([0, 1, 7, 60, 300])
@@ -28,6 +30,11 @@ def assert_brackets(result, optimum):
     for record in [*result.history, result]:
         assert record.dual <= record.primal + 1e-10
         assert record.dual - 1e-7 <= optimum <= record.primal + 1e-7
+
+
+@pytest.mark.parametrize("solver", [*SOLVERS, "accelerated"])
+def test_conformance(backend, solver):
+    check_solver(solver, backend=backend)
 
 
 @each_solver

@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from reference import Equation13
+from saddlery.testing.strategies import generators, template_lists
 from saddlery_problems import cover
 from saddlery_problems.covering.figure4 import figure4
 from saddlery_problems.covering.patches import best_choice, small_patches
-from strategies import SOLVERS, generators, scenes, stopping_early, template_lists
+from strategies import SOLVERS, scenes, stopping_early
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -2,13 +2,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from saddlery.functions import L1, Blocks, Box, Conjugate, Function, GroupL2, Linear, Simplex, SquaredL2
-from strategies import generators
-
-SHAPE = 3, 4, 5
+from saddlery.functions import L1, Box, Conjugate, Function, GroupL2, Simplex, SquaredL2
+from saddlery.testing import check_function, strategies
 
 
 @dataclass(frozen=True)
@@ -33,67 +29,15 @@ class Untraceable(SquaredL2):
         return super().prox(xp, np.array(x), step)
 
 
-FUNCTIONS = {
-    "linear": lambda r: Linear(r.normal(size=SHAPE), -r.random(SHAPE[1:]), r.random(), constant=0.5),
-    "half-line": lambda r: Linear(r.normal(size=SHAPE), lower=0),
-    "box": lambda r: Box(-1, r.random(SHAPE)),
-    "l1": lambda r: L1(r.random(SHAPE), r.normal(size=SHAPE[2])),
-    "squared": lambda r: SquaredL2(0.1 + r.random(), r.normal(size=SHAPE)),
-    "group": lambda r: GroupL2(r.random(SHAPE[1:])),
-    "ball": lambda r: Conjugate(GroupL2(r.random())),
-    "simplex": lambda r: Simplex(r.normal(size=SHAPE)),
-    "blocks": lambda r: Blocks([SquaredL2(2, r.normal(size=SHAPE[1:])), GroupL2(r.random())], (1, 2)),
-    "own": lambda r: Entropy(),
-    "untraceable": lambda r: Untraceable(2, r.normal(size=SHAPE)),
+FUNCTIONS = strategies.FUNCTIONS | {
+    "own": Entropy(),
+    "untraceable": strategies.arrays().map(lambda centre: Untraceable(2, centre)),
 }
 
-each_function = pytest.mark.parametrize("name", FUNCTIONS)
-steps = st.floats(0.3, 3)
 
-
-def moreau_parts(xp, f, x, step):
-    return f.prox(xp, x, step), f.conjugate_prox(xp, x / step, 1 / step)
-
-
-def objectives(xp, f, u, y):
-    return f.value(xp, u), f.conjugate(xp, y)
-
-
-@each_function
-@given(random=generators, step=steps)
-def test_moreau_identity_and_agreement_with_numpy(backend, accuracy, name, random, step):
-    f, x = FUNCTIONS[name](random), 2 * random.normal(size=SHAPE)
-    parts = backend.run(moreau_parts, backend.lower_function(f, SHAPE), backend.asarray(x), step)
-    u, y = map(backend.to_host, parts)
-    np.testing.assert_allclose(u + step * y, x, atol=10 * accuracy)
-    with np.errstate(all="ignore"):
-        np.testing.assert_allclose(u, f.prox(np, x, step), atol=10 * accuracy)
-
-
-@each_function
-@given(random=generators, step=steps)
-def test_prox_meets_fenchel_young_with_equality(backend, name, random, step):
-    """This ties the value, the conjugate and the prox together. Certificates use the exact backend."""
-    exact = backend.exact
-    f, x = FUNCTIONS[name](random), 2 * random.normal(size=SHAPE)
-    with np.errstate(all="ignore"):
-        u, y = moreau_parts(np, f, x, step)
-    if name == "half-line":
-        y = np.minimum(y, f.slope)  # Moreau's identity can miss the domain by an ulp
-    values = exact.sums(objectives, exact.lower_function(f, SHAPE), *map(exact.asarray, (u, y)))
-    assert sum(values) == pytest.approx(np.vdot(u, y), abs=1e-8)
-
-
-@each_function
-@given(random=generators)
-def test_restriction_keeps_the_terms(name, random):
-    f = FUNCTIONS[name](random)
-    with np.errstate(all="ignore"):
-        x = f.prox(np, random.normal(size=SHAPE), 1.0)
-    groups = np.arange(x.size).reshape(SHAPE[0] if f.grouped else 1, -1)
-    columns = groups[:, random.permutation(groups.shape[1])]
-    halves = np.array_split(columns, 2, axis=1)
-    assert sum(f.restrict(half, SHAPE)(x.flat[half]) for half in halves) == pytest.approx(f(x))
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_conformance(backend, name):
+    check_function(FUNCTIONS[name], backend=backend)
 
 
 def test_values_outside_the_domain_are_infinite():
@@ -105,5 +49,5 @@ def test_values_outside_the_domain_are_infinite():
 
 def test_nan_passes_through_a_projection(backend):
     f = backend.lower_function(Box(0, 1), (2,))
-    u, _ = backend.run(moreau_parts, f, backend.asarray(np.array([np.nan, 2.0])), 1.0)
+    u = backend.run(lambda xp, f, x: f.prox(xp, x, 1.0), f, backend.asarray(np.array([np.nan, 2.0])))
     np.testing.assert_array_equal(backend.to_host(u), [np.nan, 1])

@@ -7,58 +7,16 @@ from scipy import signal, sparse
 from reference import bank_matrix
 from saddlery import Lowered, SaddleProblem
 from saddlery.functions import Box, Linear
-from saddlery.operators import Custom, GraphDifferences, GridDifferences, Matrix, Scaled, Stack, TemplateBank
-from strategies import generators, shapes, template_lists
-
-
-@st.composite
-def matrices(draw):
-    random, shape = draw(generators), draw(shapes(9))
-    matrix = random.normal(size=shape) * (random.random(shape) < 0.6)
-    return Matrix(sparse.coo_array(matrix) if draw(st.booleans()) else matrix)
-
-
-@st.composite
-def graphs(draw):
-    random, n = draw(generators), draw(st.integers(2, 7))
-    weights = random.random((n, n))
-    return GraphDifferences(weights + weights.T)
-
-
-@st.composite
-def banks(draw):
-    templates = [t * draw(st.sampled_from([1, 1, -2])) for t in draw(template_lists())]
-    return TemplateBank(templates, draw(shapes(7)))
-
-
-@st.composite
-def working_sets(draw, merged=False):
-    bank = draw(banks())
-    runs = bank.restrict(draw(generators).permutation(bank.input_size)[None, : draw(st.integers(1, 9))])
-    return runs.merge_rows()[0] if merged else runs
-
-
-@st.composite
-def stacks(draw):
-    shape = draw(shapes(6))
-    bank = TemplateBank(draw(template_lists(most=1)), shape).to_sparse()
-    return Stack([Matrix(bank, shape, shape), Scaled(GridDifferences(shape), -0.5)])
-
-
-OPERATORS = {
-    "matrix": matrices(),
-    "graph": graphs(),
-    "grid": st.lists(st.integers(1, 5), min_size=1, max_size=3).map(tuple).map(GridDifferences),
-    "bank": banks(),
-    "runs": working_sets(),
-    "merged": working_sets(merged=True),
-    "segments": working_sets().map(lambda runs: runs.merge_rows()[1]),
-    "scaled": matrices().map(lambda matrix: Scaled(matrix, -3)),
-    "stack": stacks(),
-    "custom": matrices().map(lambda K: Custom(K.apply, K.adjoint, K.input_shape, K.output_shape, K.norm_bound())),
-}
-
-each_operator = pytest.mark.parametrize("name", OPERATORS)
+from saddlery.operators import (
+    Convolution,
+    GridDifferences,
+    Matrix,
+    Scaled,
+    Stack,
+    TemplateBank,
+)
+from saddlery.testing import check_operator
+from saddlery.testing.strategies import OPERATORS, generators, shapes, template_lists
 
 
 def both_ways(backend, K, x, v):
@@ -66,34 +24,16 @@ def both_ways(backend, K, x, v):
     return backend.to_host(lowered.apply(backend.asarray(x))), backend.to_host(lowered.adjoint(backend.asarray(v)))
 
 
-@each_operator
-@given(data=st.data(), random=generators)
-def test_adjoint_identity_and_agreement_with_the_matrix(backend, accuracy, name, data, random):
-    K = data.draw(OPERATORS[name])
-    x, v = random.normal(size=K.input_shape), random.normal(size=K.output_shape)
-    Kx, KTv = both_ways(backend, K, x, v)
-    assert (Kx.shape, KTv.shape) == (K.output_shape, K.input_shape)
-    assert np.vdot(Kx, v) == pytest.approx(np.vdot(x, KTv), abs=10 * accuracy)
-    np.testing.assert_allclose(Kx.ravel(), K.to_sparse() @ x.ravel(), atol=accuracy)
-    np.testing.assert_allclose(KTv.ravel(), K.to_sparse().T @ v.ravel(), atol=accuracy)
+@pytest.mark.parametrize("name", OPERATORS)
+def test_conformance(backend, name):
+    check_operator(OPERATORS[name], backend)
 
 
-@each_operator
-@given(data=st.data())
-def test_norm_bound_is_at_least_the_true_norm(backend, accuracy, name, data):
-    K = data.draw(OPERATORS[name])
-    lowered, units = backend.lower_operator(K), np.eye(K.input_size).reshape(-1, *K.input_shape)
-    matrix = np.array([backend.to_host(lowered.apply(backend.asarray(unit))).ravel() for unit in units])
-    assert np.linalg.norm(matrix, 2) <= K.norm_bound() * (1 + accuracy) + accuracy
-
-
-@each_operator
-@given(data=st.data(), random=generators)
-def test_diagonal_steps_are_short_enough(name, data, random):
-    K = data.draw(OPERATORS[name])
-    tau, sigma = K.diagonal_steps((random.uniform(0.01, 3, K.output_shape), random.uniform(0.01, 3, K.input_shape)))
-    scaled = np.sqrt(sigma).reshape(-1, 1) * K.to_sparse().toarray() * np.sqrt(tau).reshape(1, -1)
-    assert np.linalg.norm(scaled, 2) <= 1 + 1e-9
+@pytest.mark.parametrize("kernel", [np.arange(12.0).reshape(3, 4), np.outer([1.0, 2, 5, 3], [1, 0, 4]), np.eye(9)])
+def test_convolution_follows_the_definition(backend, accuracy, kernel):
+    x = np.random.default_rng(0).normal(size=(2, 5, 150))
+    expected = signal.convolve(x, kernel[None])[:, len(kernel) // 2 :, kernel.shape[1] // 2 :][:, :5, :150]
+    np.testing.assert_allclose(both_ways(backend, Convolution(kernel, x.shape), x, x)[0], expected, atol=accuracy)
 
 
 def test_norm_bound_of_a_matrix_too_large_for_the_exact_one():

@@ -44,10 +44,10 @@ def draw_values(axes: Axes, runs: Sequence[tuple[Sequence[Record], dict[str, Any
     for history, style in runs:
         for name, dashes in ("primal", "-"), ("dual", "--"):
             axes.plot(_column(history, "iteration"), _column(history, name), linestyle=dashes, **style)
-    ends = np.array([history[-1][2:4] for history, _ in runs]).ravel()
-    if (ends := ends[np.isfinite(ends)]).size and (reach := np.abs(ends).max() + np.ptp(ends)):
+    best = np.array([min(history[-1].primal for history, _ in runs), max(history[-1].dual for history, _ in runs)])
+    if (best := best[np.isfinite(best)]).size and (reach := np.abs(best).max() + np.ptp(best)):
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, ends.min() - reach), min(high, ends.max() + 2 * reach))
+        axes.set_ylim(max(low, best.min() - 1.1 * reach), min(high, best.max() + 1.5 * reach))
     axes.set(xlabel="iterations", ylabel="primal (solid), dual (dashed)")
 
 

@@ -55,7 +55,9 @@ class Traced:
     def __abs__(self) -> "Traced":
         return self.xp.abs(self)
 
-    def __getitem__(self, index: int | slice) -> "Traced":
+    def __getitem__(self, index: Any) -> "Traced":
+        if isinstance(index, tuple) and index[1:] == (...,):
+            index = index[0]
         parts = self.xp.along_first_axis(self, 0)
         return self.xp.concat(parts[index] if isinstance(index, slice) else [parts[index]])
 

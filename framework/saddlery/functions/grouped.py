@@ -96,7 +96,7 @@ class Blocks(Function):
     def _each(self, method: str, xp: Namespace, x: Array, *step: Array) -> Array:
         cuts = itertools.pairwise([0, *itertools.accumulate(self.lengths)])
         parts = [
-            getattr(function, method)(xp, x[start:stop], *step)
+            getattr(function, method)(xp, x[start:stop, ...], *step)
             for function, (start, stop) in zip(self.functions, cuts, strict=True)
         ]
         return xp.concat(parts, axis=0)

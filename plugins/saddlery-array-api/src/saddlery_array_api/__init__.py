@@ -1,0 +1,1 @@
+"""A Saddlery backend over any array-API library."""

@@ -1,0 +1,1 @@
+"""HiGHS and PDLP as Saddlery solvers. They are in `saddlery_lp.solvers`."""

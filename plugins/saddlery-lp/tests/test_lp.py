@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from saddlery import ConvergenceWarning, InputError, SaddleProblem, SaddleryError, Status, create_problem, solve
+from saddlery.functions import L1, Blocks, Box, Conjugate, Linear, Simplex, SquaredL2
+from saddlery.operators import GridDifferences, Matrix, Stack
+from saddlery.testing import check_solver
+
+pytestmark = pytest.mark.parametrize("solver", ["highs", "pdlp"])
+
+RANDOM = np.random.default_rng(0)
+A, B, IMAGE = RANDOM.normal(size=(12, 7)), RANDOM.normal(size=12), RANDOM.random((5, 6))
+STACK = Stack([Matrix(np.eye(30), (5, 6), (5, 6)), GridDifferences((5, 6))])
+PROBLEMS = {
+    "robust regression": SaddleProblem(L1(0.5), Matrix(A), Conjugate(L1(1, B))),
+    "tv-l1": SaddleProblem(Box(0, 1), STACK, Conjugate(Blocks([L1(1, IMAGE), L1(0.4)], STACK.lengths))),
+    "labelling": SaddleProblem(Simplex(RANDOM.random((3, 4, 5))), GridDifferences((3, 4, 5), (1, 2)), Box(-0.1, 0.1)),
+    "hinges": SaddleProblem(Linear(0.1, -1, 2), Matrix(A), Linear(B, -1.0 * (B > 0), 1.0 * (B < 0.5))),
+    "free rows": SaddleProblem(L1(1, 0.5), Matrix(A), Conjugate(L1(1.0 * (B > 0), B))),
+    "conjugates": SaddleProblem(Conjugate(Linear(0.3, -2, 3)), Matrix(A), Conjugate(Conjugate(Simplex(B)))),
+}
+
+
+@pytest.mark.parametrize("backend", ["numpy", "opencl"])
+def test_conformance(solver, backend):
+    check_solver(solver, backend=backend)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_each_kind_of_function(solver, name):
+    result = solve(PROBLEMS[name], solver, tol=1e-7)
+    assert result.primal == pytest.approx(solve(PROBLEMS[name], "halpern", tol=1e-6).primal, rel=2e-6)
+
+
+def test_a_quadratic_problem_is_refused(solver):
+    with pytest.raises(InputError, match="needs a linear program"):
+        solve(SaddleProblem(SquaredL2(), Matrix(A), Box(-1, 1)), solver)
+
+
+def test_an_infeasible_problem_is_named(solver):
+    problem = SaddleProblem(Box(0, 1), Matrix(np.ones((1, 2))), Conjugate(Box(5, 6)))
+    with pytest.raises(SaddleryError, match="infeasible"):
+        solve(problem, solver)
+
+
+@pytest.mark.parametrize(
+    ("limit", "status"), [({"time_limit": 1e-9}, Status.TIME_LIMIT), ({"max_iterations": 2}, Status.ITERATION_LIMIT)]
+)
+def test_limits_reach_the_library(solver, limit, status):
+    with pytest.warns(ConvergenceWarning):
+        result = solve(create_problem("figure4"), solver, tol=1e-9, **limit)
+    assert result.status is status

@@ -1,0 +1,1 @@
+"""Total-variation problems for Saddlery. They are in `saddlery_tv.problems`."""

@@ -1,0 +1,89 @@
+"""`saddlery denoise`, `deblur` and `two-phase`. The numerical modules load only when one runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from saddlery.cli import Job, solving_command
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_POSITIVE = click.FloatRange(0, min_open=True)
+
+
+def _with_image(command: Callable[..., Job]) -> Callable[..., Job]:
+    samples = click.Choice(["camera", "coins", "cell", "coffee", "text"])
+    command = click.option(
+        "--weight", type=_POSITIVE, help="Of the total variation; more is smoother.  [default: estimated]"
+    )(command)
+    command = click.option("--sample", type=samples, help="An image of scikit-image's, in place of IMAGE.")(command)
+    return click.argument("image", required=False, type=_FILE)(command)
+
+
+def _read(image: Path | None, sample: str | None) -> tuple[Any, str]:
+    if (image is None) == (sample is None):
+        raise click.UsageError("give either an IMAGE or --sample, such as --sample camera")
+    from saddlery_tv import pictures
+
+    path = image or pictures.sample_path(str(sample))
+    return pictures.read_channels(path), sample or path.name
+
+
+def _write_restored(*arguments: Any, **data: Any) -> None:
+    from saddlery_tv.pictures import write_restored
+
+    write_restored(*arguments, **data)
+
+
+def _write_mask(*arguments: Any, **data: Any) -> None:
+    from saddlery_tv.pictures import write_mask
+
+    write_mask(*arguments, **data)
+
+
+@solving_command("denoise", _write_restored, short_help="Remove noise and keep edges, by total variation.")
+@_with_image
+def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job:
+    """Denoise IMAGE. Writes NAME.denoised.png to look at, and NAME.denoised.tif in the input's own units."""
+    from saddlery_tv import pictures, problems
+
+    f, name = _read(image, sample)
+    weight = weight or 0.65 * pictures.noise_level(f)
+    data = {"task": "denoised", "weight": weight, "shown": pictures.display_range(f)}
+    return Job(problems.denoising(f, weight), name, data)
+
+
+@solving_command("deblur", _write_restored, short_help="Undo a known blur, by total variation.")
+@_with_image
+@click.option("--sigma", type=click.FloatRange(0.1, 100), help="The blur is a Gaussian of this many pixels.")
+@click.option("--kernel", type=_FILE, help="The blur is this picture of a point, on black.")
+def deblur(
+    image: Path | None, sample: str | None, weight: float | None, sigma: float | None, kernel: Path | None
+) -> Job:
+    """Deblur IMAGE. Writes NAME.deblurred.png to look at, and NAME.deblurred.tif in the input's own units."""
+    if (sigma is None) == (kernel is None):
+        raise click.UsageError("describe the blur with either --sigma or --kernel")
+    from saddlery_tv import pictures, problems
+
+    f, name = _read(image, sample)
+    taps = pictures.read_channels(kernel).mean(axis=0) if kernel else pictures.gaussian(sigma or 1.0)
+    weight = weight or 0.08 * pictures.noise_level(f)
+    data = {"task": "deblurred", "weight": weight, "shown": pictures.display_range(f)}
+    return Job(problems.deblurring(f, taps, weight), name, data)
+
+
+@solving_command("two-phase", _write_mask, short_help="Split an image into a dark and a bright phase.")
+@_with_image
+@click.option("--means", type=(float, float), metavar="BLACK WHITE", help="The phases' levels.  [default: by Otsu]")
+def two_phase(image: Path | None, sample: str | None, weight: float | None, means: tuple[float, float] | None) -> Job:
+    """Segment IMAGE by brightness, with short boundaries. Writes NAME.mask.png."""
+    from saddlery_tv import problems
+
+    channels, name = _read(image, sample)
+    f = channels.mean(axis=0)
+    means = means or problems.phase_means(f)
+    if means[0] == means[1]:
+        raise click.BadParameter("the two levels must differ", param_hint="--means")
+    weight = weight or (means[1] - means[0]) ** 2
+    return Job(problems.segmentation(f, weight, means), name, {"weight": weight, "means": means})

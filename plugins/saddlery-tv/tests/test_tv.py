@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from PIL import Image
+from scipy import ndimage
+from skimage import data, metrics, restoration
+
+from saddlery import InputError, create_backend, create_problem, solve
+from saddlery.cli import main
+from saddlery_tv.pictures import gaussian
+
+CLEAN = data.camera()[100:196, 200:296] / 255
+NOISE = np.random.default_rng(0).normal(size=CLEAN.shape)
+BLURRED = ndimage.gaussian_filter(data.camera() / 255, 1.5)[100:196, 200:296] + 0.005 * NOISE
+DISK = np.hypot(*np.ogrid[-48:48, -48:48]) < 30
+PROBLEMS = {"denoising": (CLEAN, 0.1), "deblurring": (BLURRED, gaussian(1.5), 1e-3), "two-phase": (CLEAN, 0.2)}
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saddlery(line, code=0):
+    done = CliRunner().invoke(main, [*line.split(), "--json"], catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    return json.loads(done.stdout) if code in (0, 3) else done.output
+
+
+def psnr(image):
+    return metrics.peak_signal_noise_ratio(CLEAN, image, data_range=1)
+
+
+def test_denoising_agrees_with_scikit_image_on_each_channel():
+    image = np.stack([CLEAN + 0.1 * NOISE, 1 - CLEAN])[:, :32, :40]
+    expected = restoration.denoise_tv_chambolle(image, 0.1, eps=0, max_num_iter=3000, channel_axis=0)
+    np.testing.assert_allclose(solve(create_problem("denoising", image, 0.1), tol=1e-6).x, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_opencl_runs_it_without_the_host(name, monkeypatch):
+    problem, backend = create_problem(name, *PROBLEMS[name]), create_backend("opencl")
+    monkeypatch.delattr(backend, "host")
+    assert solve(problem, backend=backend, tol=1e-3).primal == pytest.approx(solve(problem, tol=1e-3).primal, rel=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 4000])
+def test_denoise_and_deblur_bring_the_picture_closer(scale):
+    for command, image, gain in ("denoise", CLEAN + 0.1 * NOISE, 5), ("deblur --sigma 1.5", BLURRED, 3):
+        tifffile.imwrite("in.tif", scale * image)
+        assert psnr(tifffile.imread(saddlery(f"{command} in.tif")["values"]) / scale) > psnr(image) + gain
+
+
+def test_a_kernel_file_is_a_picture_of_a_point():
+    kernel = np.zeros((5, 7))
+    kernel[2, 3:] = 1, 1, 0.5, 0.5
+    tifffile.imwrite("kernel.tif", kernel)
+    tifffile.imwrite("in.tif", blurred := ndimage.convolve(CLEAN, kernel / 3, mode="nearest"))
+    assert psnr(tifffile.imread(saddlery("deblur in.tif --kernel kernel.tif")["values"])) > psnr(blurred) + 5
+
+
+def test_two_phase_finds_a_disk_that_no_threshold_does():
+    tifffile.imwrite("in.tif", DISK + 0.6 * NOISE)
+    assert np.mean((np.asarray(Image.open(saddlery("two-phase in.tif")["mask"])) > 0) != DISK) < 0.01
+
+
+@pytest.mark.parametrize("command", ["denoise", "deblur --sigma 1", "two-phase"])
+@pytest.mark.parametrize("image", [np.full((9, 8), 77), np.array([[5]]), data.coffee()[:20, :1]], ids=range(3))
+def test_blank_and_tiny_pictures(command, image):
+    Image.fromarray(image.astype(np.uint8)).save("in.png")
+    summary = saddlery(f"{command} in.png")
+    with Image.open(summary.get("picture") or summary["mask"]) as written:
+        assert written.size == image.shape[1::-1]
+
+
+@pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")
+@pytest.mark.parametrize("command", ["denoise", "deblur --sigma 1", "two-phase"])
+def test_a_resumed_command_writes_the_same_files(command):
+    Image.fromarray(data.coffee()[100:140, 200:250]).save("in.png")
+    saddlery(f"{command} in.png --out whole")
+    saddlery(f"{command} in.png --out parts --time-limit 0 --checkpoint run.h5", code=3)
+    Path("in.png").unlink()
+    saddlery("resume run.h5")
+    whole, parts = ({path.name: path.read_bytes() for path in Path(out).iterdir()} for out in ("whole", "parts"))
+    assert whole == parts
+
+
+def test_bad_input():
+    assert "either --sigma or --kernel" in saddlery("deblur --sample text", code=2)
+    assert "must differ" in saddlery("two-phase --sample text --means 3 3", code=2)
+    with pytest.raises(InputError, match="negative"):
+        create_problem("deblurring", CLEAN, -np.ones((3, 3)), 0.1)
+    with pytest.raises(InputError, match="weight"):
+        create_problem("denoising", CLEAN, 0)
