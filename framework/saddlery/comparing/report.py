@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from saddlery import plots
@@ -43,6 +44,14 @@ def _embedded(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 
+def _whole_decades(axes: Axes) -> None:
+    """A logarithmic x axis, labelled at the powers of ten alone."""
+    axes.set_xscale("log")
+    low, high = np.log10(np.maximum(axes.dataLim.intervalx, 1e-9) if axes.dataLim.width >= 0 else [1, 1])
+    axes.set_xlim(10 ** np.floor(low), 10 ** (np.floor(high) + 1))
+    axes.tick_params("x", which="minor", labelbottom=False)
+
+
 def _convergence(ranking: list[Standing], styles: _Styles) -> list[tuple[str, str]]:
     """Each picture with its caption. The axes are logarithmic, so the point before the first step is left out."""
     runs = [(one.history[1:], styles[one.entrant]) for one in ranking if len(one.history) > 1]
@@ -53,7 +62,7 @@ def _convergence(ranking: list[Standing], styles: _Styles) -> list[tuple[str, st
     plots.draw_gaps(rows[1][0], runs, "iteration", tol)
     plots.draw_values(rows[2][0], [(history, {"color": style["color"]}) for history, style in runs])
     for [axes] in rows:
-        axes.set_xscale("log")
+        _whole_decades(axes)
     captions = "Gap against time", "Gap against iterations", "Objective values against iterations"
     return list(zip(captions, map(_embedded, figures), strict=True))
 
@@ -70,12 +79,15 @@ def profile(standings: dict[str, list[Standing]]) -> dict[tuple[str, str], list[
 
 def _profile_picture(standings: dict[str, list[Standing]], styles: _Styles) -> str:
     ratios = profile(standings)
-    end = 2 * max((ratio for found in ratios.values() for ratio in found), default=1.0)
+    worst = max((ratio for found in ratios.values() for ratio in found), default=1.0)
+    end = 0.999 * 10 ** math.ceil(math.log10(1.3 * worst))
     figure, [axes] = plots.panels(1)
     for entrant, found in ratios.items():
         shares = np.arange(len(found) + 1) / len(standings)
         axes.plot([1, *sorted(found), end], [*shares, shares[-1]], drawstyle="steps-post", **styles[entrant])
-    axes.set(xscale="log", xlabel="time over the best time", ylabel="share of problems solved", ylim=(-0.03, 1.03))
+    _whole_decades(axes)
+    axes.set_xlim(left=0.9)
+    axes.set(xlabel="time over the best time", ylabel="share of problems solved", ylim=(-0.03, 1.03))
     return _embedded(figure)
 
 
