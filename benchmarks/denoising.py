@@ -26,7 +26,7 @@ def objective(x: np.ndarray, image: np.ndarray, weight: float) -> float:
 
 
 def primal_dual(image: np.ndarray, weight: float, iterations: int) -> np.ndarray:
-    gradient, tau = pylops.Gradient(image.shape, kind="forward", edge=False), 0.02  # the best of 0.005 to 0.35
+    gradient, tau = pylops.Gradient(image.shape, kind="forward", edge=False), 0.05  # the best of 0.005 to 0.35
     terms = pyproximal.L2(b=image.ravel()), pyproximal.L21(2, weight)
     return PrimalDual(*terms, gradient, image.ravel(), tau, 1 / (8 * tau), niter=iterations)
 

@@ -5,8 +5,10 @@ every array's type, shape and CRC-32. docs/checkpoints.md describes the layout.
 """
 
 import json
+import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -88,22 +90,32 @@ def entry_of(array: NDArray[Any], path: str) -> dict[str, Any]:
 
 def write(file: IO[bytes], kind: Format, tree: Mapping[str, Any]) -> None:
     entries: dict[str, Any] = {}
-    first_paths: dict[int, str] = {}
+    written: dict[str, NDArray[Any]] = {}
+    paths_by_id: dict[int, str] = {}
+    paths_by_crc: dict[int, str] = {}
+    syncs: list[Future[None]] = []
 
     def put(given: NDArray[Any] | Stored, path: str) -> dict[str, str]:
-        if (first := first_paths.setdefault(id(given), path)) != path:
-            root[path], entries[path] = root[first], entries[first]  # a hard link
-        else:
-            array = given.load() if isinstance(given, Stored) else np.asarray(given, order="C")
-            entries[path] = entry_of(array, path)
-            root[path] = array
+        """An array that is in the file already becomes a hard link."""
+        twin = paths_by_id.setdefault(id(given), path)
+        array = given.load() if isinstance(given, Stored) else np.asarray(given, order="C")
+        entries[path] = entry = entries.get(twin) or entry_of(array, path)
+        if twin == path and array is given:
+            alike, written[path] = paths_by_crc.setdefault(entry["crc32"], path), array
+            if alike != path and entries[alike] == entry and np.array_equal(written[alike], array):
+                twin = alike
+        root[path] = array if twin == path else root[twin]
+        if twin == path and array.nbytes > 2**22:  # let the disk work while the next array is checked and copied
+            syncs.append(disk.submit(os.fsync, file.fileno()))
         return {"$dataset": path}
 
     # From HDF5 1.8 on, the file's own structures have checksums. Fixed-length strings lie inside them.
-    with h5py.File(file, "w", libver=("v108", "v108")) as root:
+    with ThreadPoolExecutor(1) as disk, h5py.File(file, "w", libver=("v108", "v108")) as root:
         manifest = json.dumps({**map_arrays(put, tree), "datasets": entries}).encode()
         root["manifest"] = np.bytes_(manifest)
         root.attrs.update(format=np.bytes_(kind.name), version=kind.version, manifest_crc32=zlib.crc32(manifest))
+    for sync in syncs:
+        sync.result()
 
 
 def _check_header(root: h5py.File, kind: Format) -> None:

@@ -57,7 +57,7 @@ def solve(
         callback: Gets the record of each check. A true return value stops the run.
         progress: Show a bar, if standard error is a terminal.
         checkpoint: A new HDF5 file in which the run is saved, for `resume`.
-        checkpoint_every: Seconds between saves. By default 10, or more if saves would take over 1% of the time.
+        checkpoint_every: Seconds between saves. By default 10, or more if saves would take over 0.5% of the time.
         keep_every: Also keep the iterate of the first check at or after each multiple of this many iterations.
         sequel: For a tool that is built on `solve`: what `resume` is to do with the result.
 

@@ -78,8 +78,9 @@ class StackKernels:
     def adjoint(self, v: Array) -> DeviceArray | Inlined:
         backend, whole, terms = self._backend, self._backend.stored(v), list[Inlined]()
         for part, lowered, start in zip(self._stack.operators, self._parts, self._starts, strict=True):
-            piece = backend.device.empty(part.output_shape)
-            backend.device.copy(piece, 0, whole, start, part.output_size)
+            piece = backend.device.empty(part.output_shape) if start else whole._replace(shape=part.output_shape)
+            if start:
+                backend.device.copy(piece, 0, whole, start, part.output_size)
             terms.append(_as_planes(backend, lowered.adjoint(piece), 1))
             if len(terms) == _MOST_TERMS:
                 terms = [_as_planes(backend, backend.stored(self._added(terms)), 1)]

@@ -160,10 +160,11 @@ class _Convolution:
 
     def _correlated(self, passes: list[DeviceArray], x: Array) -> DeviceArray:
         device, image = self._backend.device, self._backend.stored(x)
-        groups = -(-self._shape[-1] // (device.lanes * device.group)), math.prod(self._shape[:-1])
+        chunk = device.group if device.group > 1 else 1024
+        groups = -(-self._shape[-1] // chunk), math.prod(self._shape[:-1])
         for taps in passes:
             source, image = image, device.empty(self._shape)
-            sizes = *self._shape[-2:], *(n // 2 for n in taps.shape)
+            sizes = *self._shape[-2:], chunk, *(n // 2 for n in taps.shape)
             device.launch(kernel_source("convolution"), "correlate", groups, *sizes, taps, source, image)
         return image
 

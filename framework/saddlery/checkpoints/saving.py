@@ -88,7 +88,7 @@ class Saver:
                 raise InputError(f"cannot save the checkpoint {self.path}: {error}") from error
             warnings.warn(f"{self.path} was not saved and is as it was before: {error}", stacklevel=1)
         now, self._waiting_bytes = time.perf_counter(), 0
-        self._due = now + (max(_LEAST_INTERVAL, 100 * (now - started)) if self._every is None else self._every)
+        self._due = now + (max(_LEAST_INTERVAL, 200 * (now - started)) if self._every is None else self._every)
 
     def _keep_iterate(self, run: Run) -> None:
         state, every = run.snapshot.state, self._keep_every
