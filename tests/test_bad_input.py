@@ -38,7 +38,7 @@ GOOD = {"foreground": np.ones((6, 6)), "templates": [np.ones((2, 2))], "mu": 1}
         ({"max_iterations": 1.5}, "max_iterations must be"),
         ({"backend": "cuda"}, "unknown backend 'cuda'.*numpy, opencl, scipy"),
         ({"backend": "scipy:gpu"}, "has no devices"),
-        ({"solver": "admm"}, "unknown solver 'admm'.*fpd, halpern, nesterov, working-set"),
+        ({"solver": "admm"}, "unknown solver 'admm'.*fpd, halpern, .*working-set"),
     ],
 )
 def test_cover_names_the_cause(change, message):

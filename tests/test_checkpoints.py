@@ -157,6 +157,23 @@ def test_an_own_solver_is_passed_again_and_checked():
     assert_same(resume("run.h5", solver=Mine(0.5)), solve(create_problem("figure4"), Mine(0.5), tol=1e-2))
 
 
+def test_a_solver_that_hides_its_arguments_is_still_told_apart():
+    class Wrapper(FPD):
+        def __init__(self, ratio):
+            super().__init__(ratio)
+
+    begun(create_problem("figure4"), Wrapper(0.5))
+    with pytest.raises(InputError, match=r"solver\.step_ratio"):
+        resume("run.h5", solver=Wrapper(0.6))
+
+
+def test_an_exception_saves_the_last_check():
+    with pytest.raises(ZeroDivisionError):
+        solve(create_problem("figure4"), "fpd", checkpoint="run.h5", callback=lambda r: 0 / (r.iteration - 100))
+    saved = read_checkpoint("run.h5")
+    assert (saved.history[-1].iteration, saved.status, saved.live) == (100, "interrupted", False)
+
+
 def test_kept_iterates_survive_saves_and_resumes_and_change_nothing():
     problem = create_problem("figure4")
     begun(problem, FPD(check_every=10), until=70, keep_every=30, checkpoint_every=0, max_iterations=130)

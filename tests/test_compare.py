@@ -58,6 +58,15 @@ def test_failures_are_rows():
     }
 
 
+def test_a_problem_whose_code_fails_is_a_row():
+    class Failing(L1):
+        def prox(self, xp, x, step):
+            raise RuntimeError("not written yet")
+
+    [row] = compare(SaddleProblem(Failing(), LASSO.K, LASSO.h), "fpd").rows
+    assert (row["status"], row["error"]) == ("failed", "RuntimeError('not written yet')")
+
+
 def test_a_backend_cannot_sway_the_certificate():
     class Boastful(NumpyBackend):
         def sums(self, formula, *arguments):
@@ -140,7 +149,7 @@ def test_the_command_repeats_the_papers_comparison(tmp_path, monkeypatch):
     assert summary["rows"][1]["gap"] > 0.05
     assert Path(summary["html"]).exists()
     assert "nesterov  auto     iteration-limit  1000" in CliRunner().invoke(main, line.split()).stdout
-    assert "--sample with one of figure4" in CliRunner().invoke(main, ["compare", "--sample", "covering"]).stderr
+    assert "needs no arguments: figure4" in CliRunner().invoke(main, ["compare", "--sample", "covering"]).stderr
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,9 @@ def saddlery_solvers():
 def saddlery_backends():
     return {"mine": BackendEntry(lambda device: Mine()), "remote": BackendEntry(unplugged, lambda *_: 9)}
 
+def saddlery_functions():
+    return {}
+
 @hookimpl
 def saddlery_problems():
     return {"other": lambda: create_problem("figure4", seed=3)}
@@ -56,6 +59,7 @@ FAULTS = [
     "a_broken was skipped: RuntimeError('no licence')",
     "a_typo was skipped",
     "a_quitter was skipped",
+    "saddlery_functions that lacks the decorator",
     "offers solver 'fpd', which is taken by saddlery",
     "offers solver 'a class', which is not a named Solver",
 ]

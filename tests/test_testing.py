@@ -23,6 +23,7 @@ def with_fault(kind, **methods):
         (with_fault(SquaredL2, prox=lambda self, xp, x, step: x / 2)(), "Moreau"),
         (with_fault(Box, value=lambda self, xp, x: 0 * x)(0, 1), "outside its domain"),
         (with_fault(L1, conjugate=lambda self, xp, y: 0 * y)(), "outside its domain"),
+        (with_fault(L1, value=lambda self, xp, x: x * x / xp.abs(x))(), "value gives NaN"),
         (with_fault(SquaredL2, strong_convexity=2.0)(), "too large"),
     ],
 )

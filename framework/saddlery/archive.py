@@ -73,7 +73,9 @@ def map_arrays(change: Callable[[Any, str], Any], tree: Any, path: str = "") -> 
     value = tree.item() if isinstance(tree, np.generic) else tree
     if value is None or isinstance(value, int | float | str):
         return value
-    raise InputError(f"{path} cannot be saved: a {type(tree).__name__} is not an array, a number or text")
+    raise InputError(
+        f"{path.rpartition('/')[2]!r} is a {type(tree).__name__}; only arrays, numbers and text can be saved"
+    )
 
 
 def loaded(tree: Any) -> Any:
@@ -81,7 +83,7 @@ def loaded(tree: Any) -> Any:
     return map_arrays(lambda stored, _: stored.load(), tree)
 
 
-def entry_of(array: NDArray[Any], path: str) -> dict[str, Any]:
+def listing(array: NDArray[Any], path: str) -> dict[str, Any]:
     """What the manifest says of an array."""
     if array.dtype.kind not in _KINDS:
         raise InputError(f"{path} cannot be saved: it holds {array.dtype.name}, not numbers")
@@ -99,7 +101,7 @@ def write(file: IO[bytes], kind: Format, tree: Mapping[str, Any]) -> None:
         """An array that is in the file already becomes a hard link."""
         twin = paths_by_id.setdefault(id(given), path)
         array = given.load() if isinstance(given, Stored) else np.asarray(given, order="C")
-        entries[path] = entry = entries.get(twin) or entry_of(array, path)
+        entries[path] = entry = entries.get(twin) or listing(array, path)
         if twin == path and array is given:
             alike, written[path] = paths_by_crc.setdefault(entry["crc32"], path), array
             if alike != path and entries[alike] == entry and np.array_equal(written[alike], array):

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -55,6 +55,16 @@ class Keeper(Protocol):
     def __call__(self, run: "Run", status: Status | None) -> None: ...
 
 
+@contextmanager
+def _saving_on_failure(run: "Run", keeper: Keeper | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        if keeper:
+            keeper(run, Status.INTERRUPTED)
+        raise
+
+
 class Run:
     """One solver on one lowered problem. `judge` is as for `Certificate`."""
 
@@ -73,7 +83,10 @@ class Run:
 
     def begin(self, state: Any) -> None:
         if not self._check(state):
-            raise SaddleryError("the objective is not a number at the start; check the functions and their scale")
+            raise SaddleryError(
+                "the objective is not a number at the start; check the data's scale, and test any function of your own "
+                "with saddlery.testing"
+            )
 
     def restore(self, snapshot: Snapshot, history: list[Record]) -> None:
         """In place of `begin`."""
@@ -100,11 +113,13 @@ class Run:
                         status = self._verdict()
                         if keeper and status is None:
                             keeper(self, None)
-                        with signals.interruptible():
-                            show(self.history[-1])
-                            if callback is not None and callback(self.history[-1]):
-                                status = status or Status.STOPPED
-                            status = status or self._advance()
+                        with _saving_on_failure(self, keeper):
+                            with signals.interruptible():
+                                show(self.history[-1])
+                                if callback is not None and callback(self.history[-1]):
+                                    status = status or Status.STOPPED
+                            with signals.interruptible() if self.solver.interruptible else nullcontext():
+                                status = status or self._advance()
             except KeyboardInterrupt:
                 status = status or Status.INTERRUPTED
             if keeper:
@@ -114,9 +129,9 @@ class Run:
     def _advance(self) -> Status | None:
         before = self.snapshot.state.iteration
         state = self.step(self.stopping.max_iterations - before)
-        if state.iteration == before:
-            return self._verdict() or Status.STALLED
-        return None if self._check(state) else Status.NON_FINITE
+        if not self._check(state):
+            return Status.NON_FINITE
+        return self._verdict() or Status.STALLED if state.iteration == before else None
 
     def _check(self, state: Any) -> bool:
         with np.errstate(all="ignore"):

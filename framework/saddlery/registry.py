@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import pluggy
 
@@ -66,8 +66,14 @@ def _manager() -> pluggy.PluginManager:
     # One at a time, because pluggy's own loader gives up at the first broken plugin.
     for plugin, entry in plugins().items():
         try:
-            manager.register(entry.load(), plugin.module)
+            manager.register(module := entry.load(), plugin.module)
             manager.check_pending()
+            for name in (f"saddlery_{kind}s" for kind in get_args(Kind)):
+                if hasattr(module, name) and manager.parse_hookimpl_opts(module, name) is None:
+                    report(plugin, f"has a function {name} that lacks the decorator @saddlery.hookimpl")
+        except pluggy.PluginValidationError as error:
+            manager.set_blocked(plugin.module)
+            report(plugin, f"was skipped: {error}. The hooks are {', '.join(f'saddlery_{k}s' for k in get_args(Kind))}")
         except (Exception, SystemExit) as error:
             manager.set_blocked(plugin.module)
             report(plugin, f"was skipped: {error!r}")

@@ -20,12 +20,13 @@ from saddlery.sequel import Sequel
 from saddlery.solvers import Solver
 
 _ADVICE = {
-    Status.ITERATION_LIMIT: "raise max_iterations, loosen tol or try another solver",
-    Status.TIME_LIMIT: "raise the time limit or loosen tol",
+    Status.ITERATION_LIMIT: "raise the iteration limit, loosen tol or try another solver",
+    Status.TIME_LIMIT: "raise the time limit, loosen tol or try another solver",
     Status.STOPPED: "the callback asked for it",
     Status.INTERRUPTED: "the result is the best so far",
     Status.STALLED: "the solver can get no further, so loosen tol or try another one",
-    Status.NON_FINITE: "the iterates overflowed or became NaN, so check the norm bound and the data's scale",
+    Status.NON_FINITE: "a value overflowed or became NaN, so check the norm bound, the data's scale and, with "
+    "saddlery.testing, any function of your own",
 }
 
 
@@ -95,8 +96,11 @@ def solve(
 def warn_if_short(result: Result, tol: float) -> None:
     if result.status is not Status.CONVERGED:
         advice = _ADVICE[result.status]
-        if result.gap >= 1 and result.status is Status.ITERATION_LIMIT:
-            advice = "raise max_iterations or, if one value never moves or is infinite, put bounds on x and v"
+        if result.gap >= 1 and result.status in (Status.ITERATION_LIMIT, Status.TIME_LIMIT):
+            advice = (
+                "raise the limit or, if one value never moves or is infinite, put bounds on x and v, "
+                "and test any function of your own with saddlery.testing"
+            )
         warnings.warn(
             f"{result.solver} stopped ({result.status}) after {result.iterations} iterations with a gap of "
             f"{result.gap:.2g}, above the tolerance {tol:g}: {advice}",

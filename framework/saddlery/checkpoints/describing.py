@@ -25,14 +25,25 @@ def _class_of(kind: registry.Kind, offered: Any) -> Any:
     return type(offered) if kind == "solver" else offered
 
 
+def _is_data(tree: Any) -> bool:
+    try:
+        archive.map_arrays(lambda array, path: None, tree)
+    except InputError:
+        return False
+    return True
+
+
 def _described_part(part: Part) -> dict[str, Any]:
     kind: registry.Kind
     kind = "function" if isinstance(part, Function) else "operator" if isinstance(part, Operator) else "solver"
     try:
         arguments = {name: described(value) for name, value in part.arguments().items()}
-        archive.map_arrays(lambda array, path: None, arguments)
-    except (AttributeError, InputError):  # it does not keep its arguments, or one of them is not data
-        return {"own": type(part).__qualname__}
+    except AttributeError:
+        arguments = None
+    if arguments is None or not _is_data(arguments):
+        # Probes tell functions and operators apart. A solver's attributes must do that for it.
+        attributes = {name: described(value) for name, value in vars(part).items()} if kind == "solver" else {}
+        return {"own": type(part).__qualname__, "arguments": {k: v for k, v in attributes.items() if _is_data(v)}}
     for name, (offered, plugin) in registry.offers(kind).items():
         if _class_of(kind, offered) is type(part):
             return {kind: name, "plugin": plugin.distribution, "arguments": arguments}
@@ -87,7 +98,7 @@ def _fingerprint(values: Floats) -> list[float]:
 def _probes(problem: SaddleProblem) -> dict[str, list[list[float]]]:
     K = problem.K
     x, v = _noise(K.input_shape, 1.0), _noise(K.output_shape, 1.0)
-    probes = {"K": [_fingerprint(K.apply(x)), _fingerprint(K.adjoint(v))], "g": [], "h": []}
+    probes = {"K": [_fingerprint(K.apply(x)), _fingerprint(K.adjoint(v)), [K.norm_bound(), 0.0]], "g": [], "h": []}
     with np.errstate(all="ignore"):
         for name, f, point in ("g", problem.g, x), ("h", problem.h, v):
             for scale in 0.01, 1.0, 100.0:

@@ -31,7 +31,8 @@ def stored_problem(tree: dict[str, Any], path: Path) -> SaddleProblem:
     if own := describing.own_parts(tree):
         raise InputError(
             f"the problem in {path} has Python code of your own ({', '.join(own)}), which a checkpoint never holds; "
-            "pass the problem again, as in saddlery.resume(path, problem)"
+            "pass the problem again, as in saddlery.resume(path, problem). A plugin can offer its classes "
+            "through the hooks saddlery_functions and saddlery_operators"
         )
     return describing.rebuilt_problem(tree)
 

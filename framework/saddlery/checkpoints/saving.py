@@ -16,7 +16,7 @@ import psutil
 
 from saddlery import archive, files, registry
 from saddlery.arrays import require_count, require_number, require_type
-from saddlery.checkpoints.describing import described, described_problem
+from saddlery.checkpoints.describing import described, described_problem, own_parts
 from saddlery.checkpoints.states import downloader, state_tree
 from saddlery.errors import InputError
 from saddlery.loop import Run
@@ -54,7 +54,7 @@ class Saver:
         require_type(sequel, Sequel | None, "sequel", "a Sequel")
         process = psutil.Process()
         self._seen = run.history[-1].iteration if self._earlier else -1
-        self._fixed = {
+        self._fixed: dict[str, Any] = {
             "saddlery": metadata.version("saddlery"),
             "process": {"id": process.pid, "started": process.create_time()},
             "problem": described_problem(run.lowered.problem),
@@ -68,6 +68,12 @@ class Saver:
             "options": asdict(run.stopping) | {"checkpoint_every": self._every, "keep_every": self._keep_every},
             "sequel": sequel and self._described_sequel(sequel),
         }
+        if sequel and sequel.kind == "command" and (own := own_parts(self._fixed["problem"])):
+            warnings.warn(
+                f"`saddlery resume` will not be able to rebuild this run: no plugin offers {', '.join(own)} "
+                "through the hook saddlery_functions or saddlery_operators",
+                stacklevel=1,
+            )
 
     def _described_sequel(self, sequel: Sequel) -> dict[str, Any]:
         registry.find(sequel.kind, sequel.name)

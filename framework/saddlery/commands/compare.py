@@ -54,12 +54,16 @@ def compare_command(checkpoints: tuple[Path, ...], samples: tuple[str, ...], as_
     Writes comparison.csv, comparison.h5 and comparison.html. After an interruption, give the same command again.
     """
     if not (checkpoints or samples) or not set(samples) <= set(_samples()):
-        raise click.UsageError(f"give checkpoint files, or --sample with one of {', '.join(_samples())}")
+        raise click.UsageError(
+            f"give checkpoint files, or --sample with a problem that needs no arguments: {', '.join(_samples())}"
+        )
     from saddlery.checkpoints.reading import read_checkpoint
     from saddlery.comparing.grid import compare
 
     problems = {name: registry.create_problem(name) for name in samples}
     problems |= {str(path): read_checkpoint(path).problem() for path in checkpoints}
+    if (options["out"] / "comparison.h5").exists():
+        click.echo(f"Runs that are in {options['out']} already are not done again.", err=True)
     comparison = compare(problems, options.pop("solvers") or None, progress=True, **options)
     written = {f"{kind}": options["out"] / f"comparison.{kind}" for kind in ("csv", "h5", "html")}
     if as_json:

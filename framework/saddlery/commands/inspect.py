@@ -22,7 +22,7 @@ _ROWS, _COLUMNS = 10, 60
 def _text_plot(history: Sequence[Record]) -> list[str]:
     """The gap, on a log scale, against iterations."""
     points = [(record.iteration, math.log10(max(record.gap, 1e-16))) for record in history if record.gap < math.inf]
-    if len(points) < 2:
+    if len(points) < 2 or not points[-1][0]:
         return []
     last, top, bottom = points[-1][0], max(level for _, level in points), min(level for _, level in points)
     span = top - bottom or 1.0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import pkgutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -59,9 +61,14 @@ def _staged(name: str, out: Path) -> Iterator[Outputs]:
 
 
 class SolvingCommand(click.Command):
-    finish: Callable[..., object]
+    finisher: Callable[..., object] | str
+
+    @property
+    def finish(self) -> Any:
+        return pkgutil.resolve_name(self.finisher) if isinstance(self.finisher, str) else self.finisher
 
     def invoke(self, ctx: click.Context) -> None:
+        from saddlery.arrays import require_type
         from saddlery.solving import solve
 
         own = dict(ctx.params)
@@ -69,10 +76,15 @@ class SolvingCommand(click.Command):
         out, as_json = shared.pop("out"), shared.pop("as_json")
         assert self.callback is not None
         job: Job = ctx.invoke(self.callback, **own)
+        require_type(job, Job, f"what the command {self.name} returns", "a Job(problem, name)")
+        try:
+            inspect.signature(self.finish).bind("problem", "result", "outputs", **job.data)
+        except TypeError as error:
+            raise InputError(f"the job's data does not fit the finish function of {self.name}: {error}") from error
         with _staged(job.name, out) as trial:  # find out before the work if the files cannot be written
             trial.path("trial", ".a-trial.tmp").touch()
             trial.files.clear()
-        sequel = Sequel(str(self.name), {"name": job.name, "data": job.data}, "command", out)
+        sequel = Sequel(str(ctx.info_name), {"name": job.name, "data": job.data}, "command", out)
         result = solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **shared)
         outputs = self.deliver(job.problem, result, sequel)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
@@ -97,17 +109,18 @@ def _shared_parameters() -> list[Any]:
 
 
 def solving_command(
-    name: str, finish: Callable[..., object], **settings: Any
+    name: str, finish: Callable[..., object] | str, **settings: Any
 ) -> Callable[[Callable[..., Job]], click.Command]:
     """In place of `click.command`, on a function that takes its own options and returns a `Job`.
 
     The command gains the shared options and those for checkpoints. After the solve, and again after
-    `saddlery resume`, it calls finish(problem, result, outputs, **job.data). Offer it under this `name`.
+    `saddlery resume`, it calls finish(problem, result, outputs, **job.data).
+    `finish` may be given as "module:function", to be imported only then.
     """
 
     def decorate(pose: Callable[..., Job]) -> click.Command:
         command = click.command(name, SolvingCommand, **settings)(pose)
-        command.finish = finish
+        command.finisher = finish
         command.params += _shared_parameters()
         return command
 

@@ -1,10 +1,13 @@
 """One entrant's runs, in a process of their own, so that a crash or a hang costs only its row."""
 
 import math
+import os
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -23,7 +26,7 @@ from saddlery.solvers import Solver
 
 _JUDGE = "scipy"
 _PREPARING = 60.0
-"""Seconds beyond the time limit that starting, compiling or setting up may take."""
+"""Seconds beyond the time limit that starting, compiling, setting up or judging may take."""
 _GRACE = 2.0
 """Seconds by which a step may overrun, beyond a fifth of the time limit."""
 
@@ -57,7 +60,7 @@ class _TimedRun(Run):
         state = super().step(limit)
         self.lowered.backend.wait(*self.solver.point(state)[:2])
         self._stepping += time.perf_counter() - started
-        self._allow(math.inf)
+        self._allow(self.stopping.seconds + _PREPARING)
         return state
 
 
@@ -79,9 +82,17 @@ def _rehearsal_seconds(problem: SaddleProblem, solver: Solver[Any], backend: Bac
     return time.perf_counter() - started
 
 
-def _work(pipe: Any, task: bytes) -> None:
+def _end_with(parent: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _work(pipe: Any, task: bytes, parent: int) -> None:
     """Sends the seconds to "allow" until its next message, each "record", and an outcome's fields as they are known."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     warnings.simplefilter("ignore")
 
     def allow(seconds: float) -> None:
@@ -104,7 +115,7 @@ def _work(pipe: Any, task: bytes) -> None:
             started = time.perf_counter()
             lowered, state = _set_up(problem, solver, backend)
             pipe.send(("known", {"setup_seconds": (set_up := time.perf_counter()) - started}))
-            allow(math.inf)
+            allow(preparing)
             run = _TimedRun(solver, lowered, stopping, judge, allow)
             run.begin(state)
             result = run.go(lambda record: pipe.send(("record", record)))
@@ -128,10 +139,10 @@ def outcomes(
         return
     context = get_context("loky")
     pipe, their_end = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(their_end, task))
+    process = context.Process(target=_work, args=(their_end, task, os.getpid()))
     process.start()
     their_end.close()
-    now, allowed = Outcome("failed", []), math.inf
+    now, allowed = Outcome("failed", []), stopping.seconds + _PREPARING
     try:
         while repeats:
             if not pipe.poll(None if allowed == math.inf else max(allowed, 0)):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
@@ -19,7 +20,7 @@ from saddlery.backend import Backend
 from saddlery.checkpoints.describing import described, described_problem
 from saddlery.choosing import choose_solver, fitting_solvers
 from saddlery.comparing.entrant import Outcome, outcomes
-from saddlery.comparing.results import Comparison, Entry, entry_of
+from saddlery.comparing.results import Comparison, Entry, entry_of, environment
 from saddlery.errors import InputError
 from saddlery.loop import Stopping
 from saddlery.problem import SaddleProblem
@@ -48,7 +49,7 @@ def _named(given: Named[T], kind: type, what: str, name_of: Callable[[Any], str]
 
 
 def _digest(tree: Any) -> str:
-    return hashlib.sha256(json.dumps(archive.map_arrays(archive.entry_of, tree)).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(archive.map_arrays(archive.listing, tree)).encode()).hexdigest()[:16]
 
 
 class _Cell(NamedTuple):
@@ -71,7 +72,10 @@ def _cells(
         solvers = _named(solvers, Solver, "solver", lambda solver: solver.name)
     for name, problem in _named(problems, SaddleProblem, "problem", lambda problem: "problem").items():
         problem = registry.create_problem(problem) if isinstance(problem, str) else problem
-        identity = _digest([described_problem(problem), asdict(stopping)])
+        try:
+            identity = _digest([described_problem(problem), asdict(stopping)])
+        except Exception:  # its own code fails, which each of its runs will report
+            identity = ""
         entrants = solvers or {fitting: fitting for fitting in sorted(fitting_solvers(problem))}
         for (solver_name, solver), (backend_name, backend) in product(entrants.items(), backends.items()):
             if isinstance(solver, str) and solver != "auto":
@@ -96,13 +100,16 @@ def _missing_runs(cell: _Cell, stopping: Stopping, repeats: list[int]) -> Iterat
 
 def _earlier(path: Path, cells: list[_Cell], repeats: int) -> list[Entry]:
     """The runs that need not be done again. Those that failed are tried anew."""
-    entries = Comparison.read(path).entries if path.exists() else []
+    stored = Comparison.read(path).entries if path.exists() else []
+    entries = [entry for entry in stored if entry.row["status"] not in ("failed", "refused")]
     keys = {cell.key for cell in cells}
     if any(entry.key not in keys or entry.row["repeat"] > repeats for entry in entries):
         raise InputError(
             f"{path} holds runs with other problems, entrants or settings; delete it or choose another output folder"
         )
-    return [entry for entry in entries if entry.row["status"] not in ("failed", "refused")]
+    if any(entry.row[name] != value for entry in entries for name, value in environment().items()):
+        warnings.warn(f"some runs in {path} are from other hardware or versions; their rows say which", stacklevel=3)
+    return entries
 
 
 def compare(

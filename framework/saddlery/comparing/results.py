@@ -41,7 +41,7 @@ class Entry(NamedTuple):
 
 
 @cache
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     versions = {plugin.distribution: plugin.version for plugin in registry.plugins()}
     versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
     memory = f"{psutil.virtual_memory().total / 2**30:.0f} GiB"
@@ -65,7 +65,7 @@ def entry_of(key: str, names: tuple[str, str, str], repeat: int, stopping: Stopp
         "tol": float(stopping.tol),
         "time_limit": stopping.seconds,
         "device": outcome.device,
-        **_environment(),
+        **environment(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     return Entry(key, row, outcome.history)

@@ -1,8 +1,10 @@
 """Convolution with one small kernel."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from saddlery.arrays import Floats, Shape, as_shape, real_array
 from saddlery.errors import InputError
@@ -44,3 +46,12 @@ class Convolution(Operator):
 
     def norm_bound(self) -> float:
         return float(np.abs(self.kernel).sum())
+
+    def to_sparse(self) -> sparse.csc_array:
+        def along(axis: int, taps: Floats) -> sparse.csc_array:
+            n, shifts = self.shape[axis], len(taps) // 2 - np.arange(len(taps))
+            return sparse.dia_array((np.outer(taps, np.ones(n)), shifts), shape=(n, n)).tocsc()
+
+        units = np.eye(len(self.kernel))
+        image = sum(sparse.kron(along(-2, unit), along(-1, row)) for unit, row in zip(units, self.kernel, strict=True))
+        return sparse.kron(sparse.eye_array(math.prod(self.shape[:-2])), image, "csc")

@@ -23,6 +23,8 @@ class Solver(Part, ABC, Generic[S]):
 
     name: ClassVar[str]
     default_tol: ClassVar[float] = 1e-4
+    interruptible: ClassVar[bool] = True
+    """False if a step is one long library call. A run with a checkpoint then keeps its answer after Ctrl-C."""
 
     @abstractmethod
     def init(self, lowered: Lowered) -> S:

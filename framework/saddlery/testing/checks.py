@@ -90,12 +90,16 @@ def check_function(
         x, other, step = 2 * random.normal(size=shape), 2 * random.normal(size=shape), random.uniform(0.3, 3)
         u, y = _moreau_parts(np, f, x, step)
         assert_allclose(u + step * y, x, atol=1e-9, err_msg="prox and conjugate_prox break Moreau's identity")
+        for name in "value", "conjugate":
+            for point in u, y, x, np.zeros(shape):
+                _require(not np.isnan(getattr(f, name)(np, point)).any(), f"{name} gives NaN; try 0 log 0, or 0 / 0")
         rule = "value(u) + conjugate(y) must be <u, y> for u = prox(x, step) and y = (x - u) / step"
         assert_allclose(_young_excess(f, u, y), 0, atol=1e-8, err_msg=rule)
         rule = "value(x) + conjugate(y) must be at least <x, y>; is each infinite outside its domain?"
         for pair in (x, y), (u, x), (u, y + u), (other, x):
             _require(np.all(_young_excess(f, *pair) > -1e-8), rule)
-        _require(f(f.project(np, x)) < np.inf, "project must give a point where the value is finite")
+        rule = "project must give a point of the domain or its edge; by default it is prox with a tiny step"
+        _require(np.all(_young_excess(f, f.project(np, x), y) < np.inf), rule)
         distance = np.linalg.norm(u - f.prox(np, other, step)) * (1 + step * f.strong_convexity)
         _require(distance <= np.linalg.norm(x - other) + 1e-8, "strong_convexity is too large")
 

@@ -33,7 +33,8 @@ def shapes(largest: int) -> st.SearchStrategy[tuple[int, int]]:
 
 
 def arrays(shape: Shape = SHAPE, low: float = -2.0, high: float = 2.0) -> st.SearchStrategy[Floats]:
-    return generators.map(lambda random: random.uniform(low, high, shape))
+    """Uniform in [low, high], but about a tenth of the elements are as near to zero as that allows."""
+    return generators.map(lambda r: np.clip(r.uniform(low, high, shape) * (r.random(shape) > 0.1), low, high))
 
 
 _FUNCTIONS: dict[str, Callable[[np.random.Generator], Function]] = {
@@ -80,7 +81,7 @@ def _grids(draw: st.DrawFn) -> GridDifferences:
 def _convolutions(draw: st.DrawFn) -> Convolution:
     kernel = draw(shapes(7).flatmap(arrays))
     kernel = kernel[:, :1] * kernel[:1] if draw(st.booleans()) else kernel
-    return Convolution(kernel, draw(shapes(6) | st.just((2, 3, 70))))
+    return Convolution(kernel if kernel.any() else kernel + 1, draw(shapes(6) | st.just((2, 3, 70))))
 
 
 @st.composite
@@ -99,7 +100,7 @@ def _working_sets(draw: st.DrawFn) -> Any:
 def _stacks(draw: st.DrawFn) -> Stack:
     shape = draw(shapes(6))
     matrix = Matrix(TemplateBank(draw(template_lists(most=1)), shape).to_sparse(), shape, shape)
-    parts = [matrix, Scaled(GridDifferences(shape), -0.5), Convolution(draw(arrays((2, 3))), shape)]
+    parts = [matrix, Scaled(GridDifferences(shape), -0.5), Convolution(draw(arrays((2, 3), 0.1)), shape)]
     return Stack(parts * draw(st.sampled_from([1, 1, 3])))
 
 

@@ -1,10 +1,14 @@
+import signal
+
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 from saddlery import ConvergenceWarning, InputError, SaddleProblem, SaddleryError, Status, create_problem, solve
 from saddlery.functions import L1, Blocks, Box, Conjugate, Linear, Simplex, SquaredL2
 from saddlery.operators import GridDifferences, Matrix, Stack
 from saddlery.testing import check_solver
+from saddlery_lp.program import Program
 
 pytestmark = pytest.mark.parametrize("solver", ["highs", "pdlp"])
 
@@ -30,6 +34,27 @@ def test_conformance(solver, backend):
 def test_each_kind_of_function(solver, name):
     result = solve(PROBLEMS[name], solver, tol=1e-7)
     assert result.primal == pytest.approx(solve(PROBLEMS[name], "halpern", tol=1e-6).primal, rel=2e-6)
+
+
+@pytest.mark.parametrize("upper", [10, np.inf])
+def test_hard_inequalities_get_a_finite_gap(solver, upper):
+    for random in map(np.random.default_rng, range(10)):
+        cost, rows = random.random(12), random.random((8, 12))
+        result = solve(SaddleProblem(Linear(cost, 0, upper), Matrix(rows), Conjugate(Box(lower=1))), solver)
+        assert (rows @ result.x >= 1).all()
+        assert result.primal == pytest.approx(linprog(cost, -rows, -np.ones(8), bounds=(0, upper)).fun, rel=1.1e-4)
+
+
+def test_an_optimum_of_zero_closes(solver):
+    assert solve(SaddleProblem(Box(-5, 5), Matrix(A), Conjugate(L1(1, A @ B[:7]))), solver).gap == 0
+
+
+@pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")
+def test_ctrl_c_keeps_the_librarys_answer(solver, tmp_path, monkeypatch):
+    points, before = Program.points, signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(Program, "points", lambda *given: signal.raise_signal(signal.SIGINT) or points(*given))
+    assert solve(PROBLEMS["robust regression"], solver, tol=1e-2, checkpoint=tmp_path / "run.h5").iterations > 0
+    signal.signal(signal.SIGINT, before)
 
 
 def test_a_quadratic_problem_is_refused(solver):

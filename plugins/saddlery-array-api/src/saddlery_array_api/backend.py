@@ -55,7 +55,7 @@ class ArrayApiBackend(Backend):
         self._settings = library, device
         self.xp = _namespace(library) if isinstance(library, str) else library
         info = self.xp.__array_namespace_info__()
-        matches = [found for found in info.devices() if device and device.lower() in str(found).lower()]
+        matches = [found for found in info.devices() if device.lower() in str(found).lower()] if device else []
         if device and not matches:
             raise InputError(f"no device matches {device!r}; they are {', '.join(map(str, info.devices()))}")
         self.device = matches[0] if device else info.default_device()
@@ -70,7 +70,9 @@ class ArrayApiBackend(Backend):
     @property
     def request(self) -> str:
         library, device = self._settings
-        return ":".join(filter(None, [self.name, getattr(library, "__name__", library), device]))
+        module = getattr(library, "__name__", library)
+        short = next((name for name in MODULES if MODULES[name] == module), module)
+        return ":".join(filter(None, [self.name, short, device]))
 
     @property
     def description(self) -> str:

@@ -1,7 +1,8 @@
 """A saddle problem with piecewise linear g and h, as the linear program of `Program`."""
 
+import copy
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -111,6 +112,16 @@ class Program:
         blocks = [[A[:, columns][rows], -h.M], [sparse.csc_array(g.sums)[:, columns], None], [None, h.sums]]
         self.A = sparse.block_array(blocks, format="csc")
         self.b = np.r_[h.offset - (K @ g.offset + A @ self._w)[rows], np.ones(groups)]
+
+    def tightened(self, primal: float, dual: float) -> Self:
+        """A copy whose optimum stays inside the primal and the dual constraints by these relative margins."""
+        tight, of_h = copy.copy(self), np.arange(len(self.cost)) >= self._columns.sum()
+        room, spare = primal * (np.abs(self.b).max() or 1), dual * (np.abs(self.cost).max() or 1)
+        inward = np.minimum(room * of_h, (self.upper - self.lower) / 2)
+        tight.lower, tight.upper = self.lower + inward, self.upper - inward
+        tight.b = self.b + room * self.above - room * self.below
+        tight.cost = self.cost + (spare * np.isinf(self.lower) - spare * np.isinf(self.upper)) * ~of_h
+        return tight
 
     def points(self, solution: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
         """x and v."""

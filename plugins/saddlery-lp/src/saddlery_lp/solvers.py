@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,9 +11,13 @@ from scipy import sparse
 
 from saddlery import InputError, Lowered, Point, SaddleProblem, SaddleryError
 from saddlery.arrays import Array, Floats, require_count
+from saddlery.functions import Conjugate
 from saddlery.operators import Matrix, Operator, Scaled, Stack, TemplateBank
 from saddlery.solvers import Solver
 from saddlery_lp.program import Program, is_piecewise_linear
+
+_MARGIN = 10
+"""In units of the library's tolerance."""
 
 _programs: WeakKeyDictionary[Lowered, Program] = WeakKeyDictionary()
 """Built by `init`, so that it counts as set-up. It is no part of the state, since it follows from the problem."""
@@ -28,6 +32,15 @@ class State:
     multipliers: Floats
     accuracy: float
     """The library's own tolerance that was last met."""
+    outside: tuple[bool, ...] = False, False
+    """Whether the primal and the dual answers have broken a constraint."""
+
+
+class _Answer(NamedTuple):
+    iterations: int
+    w: Floats
+    multipliers: Floats
+    finished: bool
 
 
 def _entries(K: Operator) -> int:
@@ -40,6 +53,8 @@ def _entries(K: Operator) -> int:
 
 
 class _LinearProgramSolver(Solver[State]):
+    interruptible = False
+
     def objection(self, problem: SaddleProblem) -> str | None:
         if is_piecewise_linear(problem.g) and is_piecewise_linear(problem.h):
             return None
@@ -54,15 +69,41 @@ class _LinearProgramSolver(Solver[State]):
         return State(0, lowered.start_x(), lowered.start_v(), np.zeros(len(program.cost)), 0 * program.b, math.inf)
 
     @abstractmethod
-    def _call(self, lowered: Lowered, state: State, limit: int) -> tuple[int, Floats, Floats, float] | None:
-        """The iterations taken, w, the multipliers and the accuracy reached; or None if there is no new point."""
+    def _next_accuracy(self, lowered: Lowered, state: State) -> float | None:
+        """What to ask of the library next, or None if it can do no better."""
+
+    @abstractmethod
+    def _call(self, lp: Program, state: State, accuracy: float, limit: int, seconds: float) -> _Answer:
+        """It raises `SaddleryError` if there is no optimum."""
 
     def step(self, lowered: Lowered, state: State, limit: int) -> State:
-        if (answer := self._call(lowered, state, limit)) is None:
+        """A point that breaks a constraint by a rounding error has no finite value. Margins then keep it inside."""
+        if (accuracy := self._next_accuracy(lowered, state)) is None:
             return state
-        count, w, multipliers, accuracy = answer
-        x, v = map(lowered.backend.asarray, _programs[lowered].points(w, multipliers))
-        return State(state.iteration + min(max(count, 1), limit), x, v, w, multipliers, accuracy)
+        margins = [_MARGIN * accuracy * needed for needed in state.outside]
+        try:
+            answer = self._call(_programs[lowered].tightened(*margins), state, accuracy, limit, lowered.seconds_left)
+        except SaddleryError:
+            if any(margins):  # there is no room inside
+                return state
+            raise
+        if not answer.iterations:
+            return state
+        x, v = _programs[lowered].points(answer.w, answer.multipliers)
+        g, K, h = lowered.problem.g, lowered.problem.K, lowered.problem.h
+        values = Conjugate(h)(K.apply(x)), Conjugate(g)(-K.adjoint(v))
+        outside = tuple(
+            was or (answer.finished and now == math.inf) for was, now in zip(state.outside, values, strict=True)
+        )
+        return State(
+            state.iteration + min(answer.iterations, limit),
+            lowered.backend.asarray(x),
+            lowered.backend.asarray(v),
+            answer.w,
+            answer.multipliers,
+            accuracy if answer.finished else state.accuracy,
+            outside,
+        )
 
     def point(self, state: State) -> Point:
         return Point(state.x, state.v)
@@ -82,12 +123,16 @@ class HiGHS(_LinearProgramSolver):
         if self.method not in ("highs", "highs-ds", "highs-ipm"):
             raise InputError(f"method must be highs, highs-ds or highs-ipm; got {self.method!r}")
 
-    def _call(self, lowered: Lowered, state: State, limit: int) -> tuple[int, Floats, Floats, float] | None:
+    def _next_accuracy(self, lowered: Lowered, state: State) -> float | None:
+        """It is exact whatever this is, so only the margins grow."""
+        if state.accuracy == math.inf:
+            return 1e-14
+        return 1000 * state.accuracy if any(state.outside) and state.accuracy < 1e-9 else None
+
+    def _call(self, lp: Program, state: State, accuracy: float, limit: int, seconds: float) -> _Answer:
         from scipy.optimize import linprog
 
-        if state.accuracy == 0:
-            return None
-        lp, options = _programs[lowered], {"maxiter": min(limit, 2**31 - 1), "time_limit": lowered.seconds_left}
+        options = {"maxiter": min(limit, 2**31 - 1), "time_limit": seconds}
         bounds = np.c_[lp.lower, lp.upper]
         equal, one_sided, sign = ~(lp.above | lp.below), lp.above ^ lp.below, np.where(lp.above, -1.0, 1.0)
         A, b = sparse.csr_array(lp.A * sign[:, None]), lp.b * sign
@@ -95,10 +140,10 @@ class HiGHS(_LinearProgramSolver):
         if found.status > 1:
             raise SaddleryError(f"HiGHS found no optimum: {found.message}")
         if found.status == 1:
-            return (limit, state.w, state.multipliers, state.accuracy) if found.nit >= limit else None
+            return _Answer(limit if found.nit >= limit else 0, state.w, state.multipliers, False)
         multipliers = np.zeros(len(b))
         multipliers[equal], multipliers[one_sided] = found.eqlin.marginals, found.ineqlin.marginals
-        return found.nit, found.x, sign * multipliers, 0.0
+        return _Answer(max(found.nit, 1), found.x, sign * multipliers, True)
 
 
 @dataclass(frozen=True)
@@ -115,13 +160,13 @@ class PDLP(_LinearProgramSolver):
     def __post_init__(self) -> None:
         require_count(self.threads, "threads")
 
-    def _call(self, lowered: Lowered, state: State, limit: int) -> tuple[int, Floats, Floats, float] | None:
+    def _next_accuracy(self, lowered: Lowered, state: State) -> float | None:
+        return min(state.accuracy / 10, lowered.tol or 1e-8) if state.accuracy > 1e-13 else None
+
+    def _call(self, lp: Program, state: State, accuracy: float, limit: int, seconds: float) -> _Answer:
         from ortools.pdlp import solve_log_pb2, solvers_pb2
         from ortools.pdlp.python import pdlp
 
-        if state.accuracy < 1e-13:
-            return None
-        lp, accuracy = _programs[lowered], min(state.accuracy / 10, lowered.tol or 1e-8)
         program, start = pdlp.QuadraticProgram(), pdlp.PrimalAndDualSolution()
         program.objective_vector, program.constraint_matrix = lp.cost, lp.A
         program.constraint_lower_bounds = np.where(lp.below, -math.inf, lp.b)
@@ -131,7 +176,7 @@ class PDLP(_LinearProgramSolver):
         criteria: dict[str, Any] = {
             "simple_optimality_criteria": {"eps_optimal_absolute": accuracy, "eps_optimal_relative": accuracy},
             "iteration_limit": min(limit, 2**31 - 1),
-            "time_sec_limit": lowered.seconds_left,
+            "time_sec_limit": seconds,
         }
         settings = solvers_pb2.PrimalDualHybridGradientParams(termination_criteria=criteria, num_threads=self.threads)
         found = pdlp.primal_dual_hybrid_gradient(program, settings, start)
@@ -139,5 +184,5 @@ class PDLP(_LinearProgramSolver):
         reason = solve_log_pb2.TerminationReason.Name(log.termination_reason).removeprefix("TERMINATION_REASON_")
         if "INFEASIBLE" in reason or "INVALID" in reason:
             raise SaddleryError(f"PDLP found no optimum: {reason.lower()} {log.termination_string}".strip())
-        reached = state.accuracy if reason.endswith("LIMIT") else accuracy
-        return log.iteration_count, np.array(found.primal_solution), np.array(found.dual_solution), reached
+        point = np.array(found.primal_solution), np.array(found.dual_solution)
+        return _Answer(max(log.iteration_count, 1), *point, not reason.endswith("LIMIT"))

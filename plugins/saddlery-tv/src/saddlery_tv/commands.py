@@ -30,19 +30,9 @@ def _read(image: Path | None, sample: str | None) -> tuple[Any, str]:
     return pictures.read_channels(path), sample or path.name
 
 
-def _write_restored(*arguments: Any, **data: Any) -> None:
-    from saddlery_tv.pictures import write_restored
-
-    write_restored(*arguments, **data)
-
-
-def _write_mask(*arguments: Any, **data: Any) -> None:
-    from saddlery_tv.pictures import write_mask
-
-    write_mask(*arguments, **data)
-
-
-@solving_command("denoise", _write_restored, short_help="Remove noise and keep edges, by total variation.")
+@solving_command(
+    "denoise", "saddlery_tv.pictures:write_restored", short_help="Remove noise and keep edges, by total variation."
+)
 @_with_image
 def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job:
     """Denoise IMAGE. Writes NAME.denoised.png to look at, and NAME.denoised.tif in the input's own units."""
@@ -54,7 +44,7 @@ def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job
     return Job(problems.denoising(f, weight), name, data)
 
 
-@solving_command("deblur", _write_restored, short_help="Undo a known blur, by total variation.")
+@solving_command("deblur", "saddlery_tv.pictures:write_restored", short_help="Undo a known blur, by total variation.")
 @_with_image
 @click.option("--sigma", type=click.FloatRange(0.1, 100), help="The blur is a Gaussian of this many pixels.")
 @click.option("--kernel", type=_FILE, help="The blur is this picture of a point, on black.")
@@ -73,7 +63,9 @@ def deblur(
     return Job(problems.deblurring(f, taps, weight), name, data)
 
 
-@solving_command("two-phase", _write_mask, short_help="Split an image into a dark and a bright phase.")
+@solving_command(
+    "two-phase", "saddlery_tv.pictures:write_mask", short_help="Split an image into a dark and a bright phase."
+)
 @_with_image
 @click.option("--means", type=(float, float), metavar="BLACK WHITE", help="The phases' levels.  [default: by Otsu]")
 def two_phase(image: Path | None, sample: str | None, weight: float | None, means: tuple[float, float] | None) -> Job:
