@@ -88,7 +88,7 @@ def from_colour(
         raise InputError(f"{name} has shape {colour.shape}, but the image has {pixels.shape[2]} channel(s)")
     distance = np.linalg.norm(pixels - colour, axis=2)
     if np.ptp(distance) <= 1e-9 * distance.max():
-        return np.zeros_like(distance)
+        return np.zeros(pixels.shape[:2])
     is_far = distance > threshold_otsu(distance.ravel())
     near, far = distance[~is_far].mean(), distance[is_far].mean()
     return _ramp(distance, (near + far) / 2, near - far if background is None else far - near)
