@@ -51,8 +51,12 @@ def test_the_24_coins(coins, name):
     assert "primal" in done.stdout
     assert f"working-set on {name.replace('auto', 'scipy')}" in done.stdout
     assert sorted(path.name for path in Path("new/folder").iterdir()) == [
+        ".coins.source",
+        "coins.coco.json",
+        "coins.labels.tif",
         "coins.objects.csv",
         "coins.overlay.png",
+        "coins.rois.zip",
     ]
     found = np.loadtxt("new/folder/coins.objects.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3))
     assert len(found) == len(coins) == 24

@@ -6,11 +6,13 @@ from typing import Any
 import click
 
 from saddlery import hooks, registry
+from saddlery.commands.batch import Batch
 from saddlery.commands.options import shared_options
-from saddlery.commands.solving import Job, Outputs, solving_command
+from saddlery.commands.outputs import Outputs
+from saddlery.commands.solving import Job, solving_command
 from saddlery.errors import SaddleryError
 
-__all__ = ["Job", "Outputs", "main", "shared_options", "solving_command"]
+__all__ = ["Batch", "Job", "Outputs", "main", "shared_options", "solving_command"]
 
 
 def _show_warning(message: Warning | str, *details: object, **named: object) -> None:

@@ -24,6 +24,26 @@ def certificate_line(primal: float, dual: float, gap: float) -> str:
     return f"certificate  primal {primal:.7g}, dual {dual:.7g}, gap {gap:.1e}"
 
 
+def summary_facts(result: Result, facts: Mapping[str, Any], written: Mapping[str, Path]) -> dict[str, Any]:
+    names = "primal", "dual", "gap", "status", "iterations", "seconds", "solver", "backend"
+    return {**facts, **{name: getattr(result, name) for name in names}, **written}
+
+
+def summary_lines(result: Result, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
+    run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
+    certificate = certificate_line(result.primal, result.dual, result.gap)
+    return [*lines, certificate, f"run          {run}, {result.seconds:.2f} s", *written_lines(written)]
+
+
+def written_lines(written: Mapping[str, Path]) -> list[str]:
+    paths = [click.format_filename(path) for path in written.values()]
+    return ["wrote        " + (" and " if len(paths) == 2 else "\n" + 13 * " ").join(paths)] if paths else []
+
+
+def exit_status(result: Result) -> int:
+    return {"converged": 0, "interrupted": 130}.get(result.status, 3)
+
+
 def conclude(
     result: Result,
     as_json: bool,
@@ -34,14 +54,9 @@ def conclude(
 ) -> NoReturn:
     """Print the summary. Exit with 0, with 130 after Ctrl-C, or with 3 if the run stopped short."""
     if as_json:
-        names = "primal", "dual", "gap", "status", "iterations", "seconds", "solver", "backend"
-        echo_json({**(facts or {}), **{name: getattr(result, name) for name in names}, **(written or {})})
+        echo_json(summary_facts(result, facts or {}, written or {}))
     else:
-        run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
-        certificate = certificate_line(result.primal, result.dual, result.gap)
-        click.echo("\n".join([*lines, certificate, f"run          {run}, {result.seconds:.2f} s"]))
-        if written:
-            click.echo(f"wrote        {' and '.join(map(str, written.values()))}")
+        click.echo("\n".join(summary_lines(result, lines, written or {})))
         if checkpoint and result.status in ("interrupted", "time-limit"):
             click.echo(f"to go on     saddlery resume {shlex.quote(str(checkpoint))}")
-    raise click.exceptions.Exit({"converged": 0, "interrupted": 130}.get(result.status, 3))
+    raise click.exceptions.Exit(exit_status(result))

@@ -25,6 +25,7 @@ from saddlery.checkpoints.saving import history_columns
 from saddlery.comparing.entrant import Outcome
 from saddlery.loop import Stopping
 from saddlery.result import Record
+from saddlery.spreadsheets import as_text
 
 FORMAT = archive.Format("saddlery comparison", 1)
 
@@ -69,13 +70,6 @@ def entry_of(key: str, names: tuple[str, str, str], repeat: int, stopping: Stopp
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     return Entry(key, row, outcome.history)
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. A missing number stays empty."""
-    if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
-    return "" if math.isnan(cell) else cell
 
 
 def _column(cells: Iterable[Any]) -> Any:
@@ -145,7 +139,7 @@ class Comparison:
 
     def write_csv(self, path: str | PathLike[str]) -> None:
         text = io.StringIO()
-        csv.writer(text).writerows([list(self.rows[0]), *(map(_as_text, row.values()) for row in self.rows)])
+        csv.writer(text).writerows([list(self.rows[0]), *(map(as_text, row.values()) for row in self.rows)])
         with files.replacing(Path(path)) as file:
             file.write(text.getvalue().encode("utf-8-sig", "replace"))
 

@@ -1,19 +1,13 @@
 """`saddlery cover`. This module is imported for `--help`, so the numerical ones load only when it runs."""
 
-from __future__ import annotations
-
-import math
-import re
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from saddlery.cli import Job, Outputs, solving_command
-
-if TYPE_CHECKING:
-    from saddlery import Result, SaddleProblem
+from saddlery.cli import Batch, Job, solving_command
+from saddlery_problems.objects import parameters
 
 _SAMPLES = {
     "coins": "coins.png",
@@ -23,58 +17,37 @@ _SAMPLES = {
 }
 """Files that come inside scikit-image's wheel, so that no download is needed."""
 
-
-def _diameters(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*(\d+(?:\.\d*)?)\s*(?:[-:]\s*(\d+(?:\.\d*)?)\s*)?", text)
-    if match is None:
-        raise click.BadParameter(f"{text!r} is neither a size, such as 30, nor a range, such as 20-45")
-    first = float(match[1])
-    least, greatest = (first, float(match[2])) if match[2] else (max(0.8 * first, 3), 1.25 * first)
-    if first < 3 or not least <= greatest <= 20 * least:
-        raise click.BadParameter(f"{text!r} must start at 3 pixels or more, and end between there and 20 times that")
-    return least, greatest
+_FOREGROUNDS = "foreground", "marks", "foreground_colour", "background_colour", "local_threshold"
+_CLASHES = [_FOREGROUNDS, ("templates", "shape"), ("templates", "diameter"), ("page", "volume")]
+_NEEDS = {"turns": "templates", "scales": "templates", "mirror": "templates", "foreground_class": "foreground"}
+_FROM_ONE: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N"}
 
 
-def _finish(
-    problem: SaddleProblem, result: Result, outputs: Outputs, picture: Any, outlines: Any, **settings: Any
-) -> None:
-    from saddlery_problems.covering.solution import finish_covering
-    from saddlery_problems.objects.detection import Plan
-    from saddlery_problems.objects.outputs import write_overlay, write_table
-    from saddlery_problems.objects.shapes import Outline
-
-    plan = Plan(outlines=[Outline(*outline) for outline in outlines], **settings)
-    covering = finish_covering(problem, result, plan.foreground)
-    objects = plan.objects(covering, picture.shape)
-    write_table(outputs.path("table", ".objects.csv"), objects)
-    write_overlay(outputs.path("overlay", ".overlay.png"), picture, objects)
-
-    shape, diameters = plan.outlines[0].shape, [outline.diameter for outline in plan.outlines]
-    least, greatest, excess = min(diameters), max(diameters), covering.excess
-    outputs.facts.update(count=len(objects), shape=shape, polarity=plan.polarity, diameters=(least, greatest))
-    outputs.facts.update(mu=plan.mu, scale=plan.scale, objective=covering.objective, excess=excess)
-    inferred = f"--polarity {plan.polarity} --diameter {least:.1f}-{greatest:.1f} --mu {plan.mu:.1f}"
-    outputs.lines += [
-        f"{len(objects)} {'object' if len(objects) == 1 else 'objects'}",
-        f"settings     --shape {shape} {inferred}",
-        f"0/1 answer   {f'is within {excess:.3%} of the best' if excess < math.inf else 'has no useful bound yet'}",
-    ]
+def _check_combination(ctx: click.Context) -> None:
+    flags = {str(parameter.name): parameter.opts[0] for parameter in ctx.command.params}
+    given = {name for name in flags if ctx.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT}
+    for group in _CLASHES:
+        if len(clash := [flags[name] for name in group if name in given]) > 1:
+            raise click.UsageError(f"give only one of {' and '.join(clash)}")
+    for name, needed in _NEEDS.items():
+        if name in given and needed not in given:
+            raise click.UsageError(f"{flags[name]} goes with {flags[needed]}")
 
 
-@solving_command("cover", _finish, short_help="Find and count objects that may touch or overlap.")
-@click.argument("image", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@solving_command(
+    "cover", "saddlery_problems.objects.jobs:finish", short_help="Find and measure objects that may touch or overlap."
+)
+@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
 @click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE.")
 @click.option(
     "--shape",
-    type=click.Choice(["disk", "ellipse", "rod", "square"]),
+    type=click.Choice(["disk", "ellipse", "rod", "square", "worm", "ball", "ellipsoid"]),
     default="disk",
-    help="The objects' shape.",
+    help="The objects' shape. The last two are for volumes.",
 )
 @click.option(
     "--diameter",
-    callback=_diameters,
+    callback=parameters.diameter,
     metavar="D|MIN-MAX",
     help="In pixels, of the disc with an object's area: a typical one, or a range.  [default: estimated]",
 )
@@ -86,31 +59,77 @@ def _finish(
 @click.option(
     "--mu",
     type=click.FloatRange(0),
-    help="The fewest pixels that an object must cover alone. Raise it for fewer objects.  "
-    "[default: about a fifth of a typical object]",
+    help="The price of an object, in pixels. Raise it for fewer objects.  [default: a share of a typical object]",
 )
-def cover_command(
-    image: Path | None,
-    sample: str | None,
-    shape: str,
-    diameter: tuple[float, float] | None,
-    polarity: Any,
-    mu: float | None,
-) -> Job:
-    """Find the objects in IMAGE by covering its foreground with few shapes, which may overlap.
+@click.option(
+    "--template",
+    "templates",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A picture of one shape, in place of --shape. May be repeated.",
+)
+@click.option("--turns", default=1, help="Try templates at N angles around the circle.", **_FROM_ONE)
+@click.option("--scales", callback=parameters.sizes, default="1", metavar="S,...", help="Try templates at these sizes.")
+@click.option("--mirror", is_flag=True, help="Try templates mirrored too.")
+@click.option(
+    "--foreground",
+    metavar="FILE",
+    help="Cover this mask, label image or probability map, such as ilastik's. {stem} stands for the image's name "
+    "without its suffix.",
+)
+@click.option(
+    "--foreground-class",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The objects' channel in that map, from 1, or their value in that mask.  [default: estimated]",
+)
+@click.option(
+    "--marks",
+    metavar="FILE",
+    help="Learn the foreground from strokes: 1 or green on objects, 2 or red on the background. Takes {stem} too.",
+)
+@click.option(
+    "--foreground-colour",
+    callback=parameters.colour,
+    metavar="COLOUR",
+    help="Objects are near this: a name, #rrggbb, or R,G,B or a grey in the image's own units.",
+)
+@click.option("--background-colour", callback=parameters.colour, metavar="COLOUR", help="Objects are far from this.")
+@click.option(
+    "--local-threshold",
+    type=click.FloatRange(3),
+    metavar="WINDOW",
+    help="Objects stand out within a square of this many pixels, which is wider than any clump.",
+)
+@click.option(
+    "--pixel-size",
+    callback=parameters.sizes,
+    metavar="S|Y,X|Z,Y,X",
+    help="In --unit, for physical sizes in the table.  [default: the file's]",
+)
+@click.option("--unit", type=click.Choice(["nm", "um", "mm"]), default="um", help="Of --pixel-size and the table.")
+@click.option("--channel", metavar="N|NAME", help="One channel, from 1 or by name; or red, green or blue.")
+@click.option("--page", help="One page, or one plane of a z-stack.", **_FROM_ONE)
+@click.option("--volume", is_flag=True, help="Take the pages as the planes of a volume.")
+@click.option("--time", help="One time point.", **_FROM_ONE)
+@click.option("--series", help="One of the separate images in a file.", **_FROM_ONE)
+def cover_command(images: tuple[Path, ...], sample: str | None, **options: Any) -> Job | Batch:
+    """Find and measure the objects in each IMAGE, which may be a folder. They may touch or overlap.
 
-    Writes NAME.objects.csv and NAME.overlay.png into the output folder. Exits with 3 if the solver stopped
-    short of the tolerance, and with 130 after Ctrl-C; the best answer so far is still written.
+    Writes a table, an overlay, a label TIFF, COCO JSON and ImageJ ROIs into the output folder, and for several images
+    a joint table. Exits with 3 if the solver stopped short of the tolerance, and with 130 after Ctrl-C; the best
+    answer so far is still written.
     """
-    if (image is None) == (sample is None):
+    if bool(images) == (sample is not None):
         raise click.UsageError("give either an IMAGE or --sample, such as --sample coins")
-    from saddlery_problems.covering.solution import rounding_level
-    from saddlery_problems.images import read_image
-    from saddlery_problems.objects import detection
-    from saddlery_problems.objects.outputs import viewable
+    if len(images) == 1 and not images[0].exists():
+        raise click.BadParameter(f"{click.format_filename(images[0])!r} does not exist.", param_hint="'IMAGE'")
+    _check_combination(click.get_current_context())
+    from saddlery_problems.objects.jobs import Cover
 
-    source = image or Path(str(resources.files("skimage.data") / _SAMPLES[str(sample)]))
-    pixels = read_image(source)
-    plan = detection.plan(pixels, shape, diameter, polarity, mu)
-    data = {"picture": viewable(pixels), **plan._asdict()}
-    return Job(plan.problem(), sample or source.name, data, rounding_level(plan.foreground))
+    cover = Cover(**options)
+    if sample:
+        return cover.job(Path(str(resources.files("skimage.data") / _SAMPLES[sample])), cover.inputs([]), sample)
+    if len(images) == 1 and not images[0].is_dir():
+        return cover.job(images[0], cover.inputs(images))
+    return cover.batch(images)

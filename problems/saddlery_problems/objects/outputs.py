@@ -1,58 +1,90 @@
-"""The table and the overlay picture."""
+"""The files of one image's objects, and the joint table of several."""
 
 import csv
-import math
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import sha256
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from numpy.typing import ArrayLike, NDArray
 
-from saddlery_problems.objects.detection import Found
-from saddlery_problems.objects.shapes import Outline
+from saddlery import InputError
+from saddlery.commands.outputs import Outputs, staged
+from saddlery.spreadsheets import as_text
+from saddlery_problems.objects.exports import write_coco, write_labels, write_rois
+from saddlery_problems.objects.found import Objects
+from saddlery_problems.objects.overlay import viewable, write_overlay
 
-_COLOURS = "#ffd400", "#00e5ff", "#ff5ce1", "#62ff4d", "#ff8a1f"
-_LEAST_SIDE = 768
-"""A smaller picture is enlarged by a whole factor, so that outlines and numbers can be read."""
-
-
-def write_table(path: Path, objects: list[Found]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["id", "x", "y", "diameter", "area", "length", "width", "angle", "shape"])
-        for number, (x, y, outline) in enumerate(objects, 1):
-            sizes = outline.diameter, outline.area, outline.length, outline.width, math.degrees(outline.angle)
-            table.writerow([number, *(round(value, 1) for value in (x, y, *sizes)), outline.shape])
+_IN_PIXELS = "x", "y", "z", "diameter", "area", "volume", "length", "width", "angle", "tilt"
 
 
-def viewable(image: NDArray[Any]) -> NDArray[np.uint8]:
-    """In 8 bits, with its contrast stretched."""
-    sample = image.ravel()[:: max(1, image.size // 1_000_000)]
-    low, high = np.quantile(sample, [0.001, 0.999]).tolist()
-    if high <= low:
-        low, high = float(image.min()), float(image.max())
-    levels: NDArray[np.uint8] = np.clip((image - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
-    return levels if levels.shape[2] == 3 else levels[..., 0]
+def fingerprint(pixels: NDArray[Any], *more: object) -> str:
+    """Tells one image from another of the same name."""
+    digest = sha256(repr((pixels.shape, more)).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()
 
 
-def write_overlay(path: Path, levels: NDArray[np.uint8], objects: list[Found]) -> None:
-    picture = Image.fromarray(levels).convert("RGB")
-    zoom = math.ceil(_LEAST_SIDE / max(picture.size))
-    picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
-    pen, polygon = ImageDraw.Draw(picture), cache(Outline.polygon)
-    for number, (x, y, outline) in enumerate(objects, 1):
-        colour, size = _COLOURS[number % len(_COLOURS)], outline.width * zoom
-        centre = (np.array([x, y]) + 0.5) * zoom - 0.5
-        points = (centre + polygon(outline) * zoom).round().tolist()
-        pen.line([*points, *points[:2]], colour, width=max(1, round(math.sqrt(size) / 4)), joint="curve")
-        if size >= 24:
-            style = {
-                "anchor": "mm",
-                "font_size": max(11, round(size / 4)),
-                "stroke_width": 1,
-                "stroke_fill": "black",
-            }
-            pen.text(tuple(centre), str(number), colour, **style)  # type: ignore[arg-type]
-    picture.save(path, compress_level=3)
+@contextmanager
+def _table(path: Path, columns: Iterable[str]) -> Iterator["csv.DictWriter[str]"]:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        table = csv.DictWriter(file, list(columns))
+        table.writeheader()
+        yield table
+
+
+def _cell(column: str, value: Any) -> Any:
+    if isinstance(value, float):
+        value = round(value, 2) if column in _IN_PIXELS else float(f"{value:.7g}")
+    return as_text(int(value) if isinstance(value, bool) else value)
+
+
+def write_table(path: Path, objects: Objects) -> None:
+    with _table(path, objects.columns) as table:
+        table.writerows({column: _cell(column, value) for column, value in row.items()} for row in objects.table)
+
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    with path.open(newline="", encoding="utf-8") as file:
+        yield from csv.reader(file)
+
+
+def write_joint_table(path: Path, tables: Mapping[str, Path]) -> None:
+    """The rows of each image's table, after the image's name. A column that an image lacks stays empty."""
+    headers = {image: next(_rows(table)) for image, table in tables.items()}
+    with _table(path, dict.fromkeys(["file", *(column for header in headers.values() for column in header)])) as joint:
+        for image, table in tables.items():
+            header, *rows = _rows(table)
+            joint.writerows({"file": as_text(image), **dict(zip(header, row, strict=True))} for row in rows)
+
+
+def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], file_name: str) -> None:
+    write_table(outputs.path("table", ".objects.csv"), objects)
+    write_overlay(outputs.path("overlay", ".overlay.png"), objects, levels)
+    write_labels(outputs.path("labels", ".labels.tif"), objects)
+    if len(objects.shape) == 2:
+        write_coco(outputs.path("coco", ".coco.json"), objects, file_name)
+        write_rois(outputs.path("rois", ".rois.zip"), objects)
+
+
+def write_objects(
+    objects: Objects, name: str, out: str | PathLike[str] = "saddlery-out", picture: ArrayLike | None = None
+) -> dict[str, Path]:
+    """Write the files that `saddlery cover` does, and return their paths by role.
+
+    The roles are "table", "overlay", "labels" and, in 2-D, "coco" and "rois". Another image's files are never replaced.
+
+    Args:
+        name: The image's file name. It starts each output's name, and COCO records it.
+        out: The folder.
+        picture: What the overlay is drawn on, such as the image in colour. By default the grey that was searched.
+    """
+    shown = objects.image if picture is None else np.asarray(picture)
+    if shown.shape[: len(objects.shape)] != objects.shape or shown.ndim > 3:
+        raise InputError(f"the picture has shape {shown.shape}, but the objects lie in one of {objects.shape}")
+    with staged(name, Path(out), fingerprint(objects.image)) as outputs:
+        write_all(outputs, objects, viewable(shown), name)
+    return outputs.files

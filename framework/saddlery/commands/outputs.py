@@ -1,0 +1,61 @@
+"""A command's files: they appear together, and take the place of no input and of nothing made from another one."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from saddlery.errors import InputError
+
+
+class Outputs:
+    """Takes a command's files, the `lines` that it prints, and the `facts` that `--json` adds."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        if Path(name).name != name:
+            raise InputError(f"outputs cannot be named after {name!r}, which is not a plain file name")
+        self._name, self._folder = name, folder
+        self.files: dict[str, Path] = {}
+        self.lines: list[str] = []
+        self.facts: dict[str, Any] = {}
+
+    def path(self, role: str, suffix: str) -> Path:
+        """Where to write NAME + `suffix`. It moves to the output folder once all files are whole."""
+        self.files[role] = self._folder / f"{self._name}{suffix}"
+        return self.files[role]
+
+
+def _claim(name: str, suffixes: Collection[str], out: Path, source: str, inputs: Collection[str]) -> str:
+    """The first of NAME, NAME-2, ... whose files are absent or came from `source`, which `.NAME.source` records."""
+    for number in count(1):
+        stem = name if number == 1 else f"{name}-{number}"
+        record = out / f".{stem}.source"
+        present = [path for suffix in suffixes if (path := out / f"{stem}{suffix}").exists()]
+        is_own = record.is_file() and record.read_bytes() == source.encode()
+        if not present or (is_own and not any(str(path.resolve()) in inputs for path in present)):
+            break
+    record.unlink(missing_ok=True)
+    record.write_bytes(source.encode())
+    return stem
+
+
+@contextmanager
+def staged(name: str, out: Path, source: str | None = None, inputs: Collection[str] = ()) -> Iterator[Outputs]:
+    """Outputs that move into `out` at the end. `source` and `inputs` are as in `Job`."""
+    from filelock import FileLock
+
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as folder:
+        outputs = Outputs(name, Path(folder))
+        yield outputs
+        if source is None:
+            outputs.files = {role: path.replace(out / path.name) for role, path in outputs.files.items()}
+            return
+        suffixes = {role: path.name.removeprefix(name) for role, path in outputs.files.items()}
+        with FileLock(lock := out / ".saddlery.lock"):  # runs side by side must not choose the same name
+            stem = _claim(name, suffixes.values(), out, source, inputs)
+            outputs.files = {role: outputs.files[role].replace(out / f"{stem}{end}") for role, end in suffixes.items()}
+            with suppress(OSError):  # Windows refuses while the file is open, and removes it on release
+                lock.unlink()

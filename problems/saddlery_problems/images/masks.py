@@ -1,0 +1,158 @@
+"""Reads what a user made for an image: a mask, a label image, a probability map, marks or a template."""
+
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage import measure
+
+from saddlery import InputError
+from saddlery_problems.images.formats import opened
+from saddlery_problems.images.pictures import read_image
+from saddlery_problems.images.stacks import Pixels, chosen, full_scale, planes_at, upright
+
+_OPTION = "--foreground-class"
+
+
+class Foreground(NamedTuple):
+    values: NDArray[np.float32]
+    """From 0 to 1, shaped like the image."""
+    which: int | None
+    """The class that was taken, if the file has classes."""
+
+
+def _layers(path: Path, shape: tuple[int, ...], page: int | None, time: int | None) -> Pixels:
+    """Shaped (*shape, layers). Whatever is not an axis of the image counts as layers."""
+    with opened(path, as_mask=True) as stack:
+        indices = {}
+        if stack.sizes.get("T", 1) > 1:
+            indices["T"] = chosen(path, stack.sizes["T"], time, "--time", "time points")
+        if stack.sizes.get("Z", 1) > 1 and page is not None:
+            indices["Z"] = chosen(path, stack.sizes["Z"], page, "--page", "pages")
+        planes = np.stack([upright(plane, path) for plane in planes_at(stack, indices, path)])
+    if planes.shape[1:3] != shape[-2:] and planes.shape[:2] == shape and planes.shape[3] == 1:
+        return planes[..., 0]  # tifffile saves an array (rows, columns, classes) with a page for each row
+    sizes = {axis: size for axis, size in stack.sizes.items() if axis not in indices}
+    layers = planes.reshape(*sizes.values(), *planes.shape[1:])
+    axes = [list(sizes).index("Z")] if len(shape) == 3 and "Z" in sizes else []
+    axes += [len(sizes), len(sizes) + 1]
+    if (found := tuple(layers.shape[axis] for axis in axes)) != shape:
+        raise InputError(f"{path} has the shape {found}, and the image has {shape}")
+    return np.moveaxis(layers, axes, range(len(axes))).reshape(*shape, -1)
+
+
+def _border(values: Pixels) -> Pixels:
+    return np.concatenate([values.take([0, -1], axis).ravel() for axis in range(values.ndim)])
+
+
+def _rarer_at_border(classes: dict[int, Pixels]) -> int:
+    return min(classes, key=lambda key: (_border(classes[key]).mean(), classes[key].mean()))
+
+
+def _is_flat(codes: Pixels) -> bool:
+    """A label image has few values, or about one region for each. In a probability map most regions are specks."""
+    if (values := len(np.unique(codes))) <= 16:
+        return True
+    areas = np.bincount(measure.label(codes, connectivity=1).ravel())[1:]
+    return len(areas) <= 4 * values and bool(np.median(areas) > 2)
+
+
+def _from_layers(layers: Pixels, which: int | None, path: Path) -> tuple[Pixels, int | None]:
+    """A layer for each class, whose probabilities have the same sum everywhere; or else a mask in colours."""
+    count, total = layers.shape[-1], layers.sum(axis=-1, dtype=np.float32)
+    is_map = np.ptp(total) <= 0.02 * total.max()
+    if which is None and not is_map and count <= 4 and layers.dtype.kind == "u":
+        digits = np.uint64(2**16) ** np.arange(count, dtype=np.uint64)
+        codes = np.unique_inverse(layers @ digits).inverse_indices
+        if _is_flat(codes):
+            return codes != np.bincount(_border(codes)).argmax(), None
+    used = {place + 1: layers[..., place] for place in range(count) if layers[..., place].any()}
+    if which is None and is_map and (count == 2 or len(used) == 2):
+        which = _rarer_at_border(used if count > 2 else {1: layers[..., 0], 2: layers[..., 1]})
+    layer = layers[..., chosen(path, count, which, _OPTION, "classes")]
+    return layer / np.float32((total if is_map else layers).max() or 1), which
+
+
+def _from_values(values: Pixels, which: int | None, path: Path) -> tuple[Pixels, int | None]:
+    """Classes or labels by number; or else the probability of one class."""
+    is_whole = values.dtype.kind != "f" or bool((values == values.round()).all())
+    if values.min() < 0 or (not is_whole and values.max() > 1.001):
+        raise InputError(f"{path} runs from {values.min():g} to {values.max():g}: neither labels nor probabilities")
+    if not is_whole or not _is_flat(values.astype(np.int32)):
+        if which not in (None, 0, 1):
+            raise InputError(f"{path} holds the probability of one class; {_OPTION} 0 takes its opposite")
+        probability = values / np.float32(values.max() if is_whole else 1)
+        return 1 - probability if which == 0 else probability, which
+    present = [int(value) for value in np.unique(values)]
+    listed = ", ".join(map(str, present[:8])) + ", ..." * (len(present) > 8)
+    if which is None and present[0] == 0:
+        return values > 0, None
+    if which is None and len(present) != 2:
+        raise InputError(f"{path} has no 0 for the background, but {listed}; name the objects' value with {_OPTION}")
+    if which is None:
+        which = _rarer_at_border({value: values == value for value in present})
+    elif which not in present and present[0] == 0 and len(present) > 1:  # an image may well lack one of ilastik's
+        raise InputError(f"{path} holds the values {listed}, so there is no {_OPTION} {which}")
+    return values == which, which
+
+
+def _without_repeats(layers: Pixels) -> Pixels:
+    """Without an alpha that is opaque throughout, and with grey that was saved as colour in one layer."""
+    if layers.shape[-1] in (2, 4) and (layers[..., -1] == full_scale(layers)).all() and layers[..., :-1].any():
+        layers = layers[..., :-1]
+    return layers[..., :1] if layers.shape[-1] != 2 and (layers == layers[..., :1]).all() else layers
+
+
+def read_foreground(
+    path: str | PathLike[str],
+    shape: tuple[int, ...],
+    which: int | None = None,
+    *,
+    page: int | None = None,
+    time: int | None = None,
+) -> Foreground:
+    """A mask, a label image or a probability map, as the foreground of an image of `shape` (without its colours).
+
+    Args:
+        which: The objects' class: a channel of a probability map, counted from 1, or a value of a segmentation.
+            By default all that is not 0; of two classes, the one that is rarer at the border.
+        page, time: As for `read_picture`. They apply if this file has those axes too.
+    """
+    path = Path(path)
+    layers = _without_repeats(_layers(path, tuple(shape), page, time))
+    if not np.isfinite(layers).all():
+        raise InputError(f"{path} contains NaN or infinity")
+    if layers.shape[-1] > 1:
+        values, which = _from_layers(layers, which, path)
+    else:
+        values, which = _from_values(layers[..., 0], which, path)
+    return Foreground(np.clip(values, 0, 1).astype(np.float32), which)
+
+
+def read_marks(
+    path: str | PathLike[str], shape: tuple[int, ...], *, page: int | None = None, time: int | None = None
+) -> NDArray[np.uint8]:
+    """1 on objects, 2 on the background and 0 elsewhere: from those values, or from pure green and pure red strokes."""
+    layers = _without_repeats(_layers(Path(path), tuple(shape), page, time))
+    marks = layers[..., 0]
+    if layers.shape[-1] in (3, 4):
+        red, green, blue = np.moveaxis(layers[..., :3] / np.float32(full_scale(layers)), -1, 0)
+        marks = (green - np.maximum(red, blue) > 0.8) + 2 * (red - np.maximum(green, blue) > 0.8)
+    if not {1, 2} <= set(np.unique(marks).tolist()) <= {0, 1, 2}:
+        raise InputError(
+            f"{path} must mark some objects with 1 or pure green, and some background with 2 or pure red; "
+            "in a file of numbers, the rest is 0"
+        )
+    return marks.astype(np.uint8)
+
+
+def read_template(path: str | PathLike[str]) -> NDArray[np.float64]:
+    """A picture of one shape, which becomes 1 on a ground of 0. The ground is bright if the corners and border are."""
+    grey = read_image(path).mean(axis=2, dtype=float)
+    if not np.isfinite(grey).all() or not grey.any():
+        raise InputError(f"{path} is no template: it is all black, or contains NaN or infinity")
+    shape = (grey - grey.min()) / np.ptp(grey) if np.ptp(grey) else np.ones_like(grey)
+    corners = shape[np.ix_([0, -1], [0, -1])]
+    return np.asarray(1 - shape if np.ptp(grey) and corners.min() > 0.5 and _border(shape).mean() > 0.5 else shape)
