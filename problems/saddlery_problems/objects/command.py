@@ -59,7 +59,7 @@ def _check_combination(ctx: click.Context) -> None:
 @click.option(
     "--mu",
     type=click.FloatRange(0),
-    help="The price of an object, in pixels. Raise it for fewer objects.  [default: a share of a typical object]",
+    help="The price of an object, in pixels. Raise it for fewer objects.  [default: estimated]",
 )
 @click.option(
     "--template",
