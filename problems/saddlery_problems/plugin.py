@@ -19,8 +19,9 @@ def saddlery_problems() -> dict[str, Callable[..., Any]]:
 @hookimpl
 def saddlery_finishers() -> dict[str, Callable[..., Any]]:
     from saddlery_problems.covering.solution import finish_covering
+    from saddlery_problems.objects.finding import finish_objects
 
-    return {"covering": finish_covering}
+    return {"covering": finish_covering, "objects": finish_objects}
 
 
 @hookimpl

@@ -1,24 +1,24 @@
 """From the relaxed solution to a 0/1 answer, by a greedy start, local moves and small integer programs."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from saddlery.arrays import Floats, Indices
-from saddlery.operators import TemplateBank
+from saddlery.operators import Operator, TemplateBank
 from saddlery_problems.covering.patches import best_choice, small_patches
 
 _LEAST_GAIN = 1e-9
 
 
-class _Pool:
-    """The candidate placements, on the segments of pixels that they cannot tell apart."""
+class Pool(NamedTuple):
+    """Candidate placements with their costs, on groups of pixels that they cannot tell apart."""
 
-    def __init__(self, f: Floats, bank: TemplateBank, mu: float, columns: Indices) -> None:
-        self.runs, segments = bank.restrict(columns).merge_rows()
-        self.worth = segments.apply(f)
-        self.cost = mu + self.runs.adjoint(segments.lengths - self.worth)
+    runs: Operator
+    worth: Floats
+    cost: Floats
 
     def objective(self, chosen: NDArray[np.bool_]) -> float:
         lack = np.maximum(1 - self.runs.apply(chosen.astype(float)), 0)
@@ -28,7 +28,7 @@ class _Pool:
 class _Search:
     """Removes a placement, or adds one and removes those that it makes idle, while the objective falls."""
 
-    def __init__(self, pool: _Pool, x: Floats) -> None:
+    def __init__(self, pool: Pool, x: Floats) -> None:
         """Start from the largest relaxed values, leaving out those that earlier ones have made near useless.
 
         An object's weight is often split among near copies, so a threshold would take none of them, or several.
@@ -124,6 +124,19 @@ class _Search:
         return False
 
 
+def round_pool(pool: Pool, x: Floats, dual: float) -> tuple[NDArray[np.bool_], float]:
+    """The best 0/1 choice found from the relaxed values `x`, and its objective."""
+    chosen = x > 0.5
+    if pool.objective(chosen) > dual * (1 + 1e-4):
+        search = _Search(pool, x)
+        search.descend()
+        if pool.objective(search.chosen) > dual * (1 + 1e-3):
+            search.settle_disputes(x)
+            search.descend()
+        chosen = search.chosen
+    return chosen, pool.objective(chosen)
+
+
 def round_covering(
     f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, dual: float
 ) -> tuple[Indices, float]:
@@ -134,13 +147,7 @@ def round_covering(
         columns, x = columns[largest], x[largest]
     if not len(x):
         return columns, float(f.sum())
-    pool = _Pool(f, bank, mu, columns)
-    chosen = x > 0.5
-    if pool.objective(chosen) > dual * (1 + 1e-4):
-        search = _Search(pool, x)
-        search.descend()
-        if pool.objective(search.chosen) > dual * (1 + 1e-3):
-            search.settle_disputes(x)
-            search.descend()
-        chosen = search.chosen
-    return columns[chosen], pool.objective(chosen)
+    runs, segments = bank.restrict(columns).merge_rows()
+    worth = segments.apply(f)
+    chosen, objective = round_pool(Pool(runs, worth, mu + runs.adjoint(segments.lengths - worth)), x, dual)
+    return columns[chosen], objective

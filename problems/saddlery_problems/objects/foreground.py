@@ -1,16 +1,14 @@
 """Finds the foreground of a grey image whose light may be uneven."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from saddlery.arrays import Floats
-
-Polarity = Literal["bright", "dark"]
-Mask = NDArray[np.bool_]
+from saddlery_problems.objects.pieces import Mask
+from saddlery_problems.objects.posed import Polarity
 
 _SAMPLES = 10_000
 """About how many pixels the light is fitted to."""

@@ -1,12 +1,16 @@
 """Families of convex shapes, and the templates that stand for them."""
 
+import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
-from saddlery.arrays import Floats
+from saddlery import InputError
+from saddlery.arrays import Floats, real_array, require_count, require_memory, require_number
 
 ASPECTS = {"disk": (1.0,), "ellipse": (1.0, 1.3, 1.7, 2.2), "rod": (2.0, 3.0, 4.5), "square": (1.0,)}
 """Length over width."""
@@ -50,6 +54,12 @@ class Outline(NamedTuple):
         inside = self._gauge(offsets[:, None], offsets) <= 1
         return inside[inside.any(axis=1)][:, inside.any(axis=0)]
 
+    def shares(self) -> Floats:
+        """The share of each pixel that lies inside, on a square of odd side with the outline centred."""
+        side = 2 * math.ceil(math.hypot(self.length, self.width * (self.shape == "square")) / 2) + 1
+        offsets = (np.arange(3 * side) - (3 * side - 1) / 2) / 3
+        return np.asarray((self._gauge(offsets[:, None], offsets) <= 1).reshape(side, 3, side, 3).mean(axis=(1, 3)))
+
     def polygon(self) -> Floats:
         """Points (x, y) around the outline, from its centre, found by bisection along rays."""
         directions = np.exp(1j * (np.linspace(0, 2 * np.pi, 120, endpoint=False) - self.angle))
@@ -72,3 +82,31 @@ def family(shape: str, least: float, greatest: float, *, by_width: bool) -> list
         for size in np.geomspace(least, greatest, count) / (1 if by_width else unit.diameter):
             outlines += [unit.scaled(float(size))._replace(angle=float(angle)) for angle in angles]
     return outlines
+
+
+def variants(
+    template: ArrayLike, turns: int = 1, scales: Iterable[float] = (1.0,), mirror: bool = False
+) -> list[Floats]:
+    """The template at each scale, in `turns` equal steps around the circle, and mirrored if asked; no twins."""
+    given = real_array(template, "the template")
+    require_count(turns, "turns")
+    if given.ndim != 2 or not given.any() or given.min() < 0 or given.max() > 1:
+        raise InputError("the template must be 2-D, lie in [0, 1] and not be all zero")
+    found: dict[tuple[Any, ...], Floats] = {}
+    for scale in scales:
+        require_number(scale, "each scale", positive=True)
+        reach = math.ceil(scale * math.hypot(*given.shape) / 2) + 1
+        require_memory(32 * turns * (2 * reach + 1) ** 2, f"the template at scale {scale:g}")
+        offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1] / scale
+        for angle, side in itertools.product(np.arange(turns) * 2 * math.pi / turns, (1, -1)[: 1 + mirror]):
+            cos, sin = round(math.cos(angle), 12), round(math.sin(angle), 12)
+            points = np.tensordot([[cos, sin], [-side * sin, side * cos]], offsets, 1)
+            turned = ndimage.map_coordinates(
+                given, points + np.reshape(given.shape, (2, 1, 1)) // 2, order=1, mode="grid-constant"
+            )
+            turned = turned.round(6) if np.any(given % 1) else turned.round()
+            if turned.any():
+                rows, columns = (np.abs(at - reach).max() for at in turned.nonzero())
+                kept = turned[reach - rows : reach + rows + 1, reach - columns : reach + columns + 1]
+                found.setdefault((kept.shape, kept.tobytes()), kept)
+    return list(found.values())

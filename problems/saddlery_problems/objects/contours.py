@@ -1,0 +1,120 @@
+"""Candidate outlines: templates that fit the edges, each then bent onto them. A point is column + row i."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from saddlery.arrays import Floats
+from saddlery_problems.objects.pieces import zoomed
+from saddlery_problems.objects.posed import Grey, resized
+from saddlery_problems.objects.seeds import Edges, peaks
+from saddlery_problems.objects.shapes import Outline
+
+Points = NDArray[np.complex128]
+"""One row of points for each outline."""
+
+DIAMETER = 18
+"""Of a typical object in the working image. It is also the width of the mirrored margin around that."""
+
+_POINTS = 32
+_SEED_SCALE = 2 / 3
+_SIZE_STEP = 1.22
+_ASPECTS = {"disk": (1, 1.35), "ellipse": (1, 1.4, 2, 3), "rod": (1.3, 2, 3, 4.4), "square": (1,)}
+_OFFSETS = np.linspace(-1, 1, 9)
+
+
+def sample(image: Grey, points: Points) -> Floats:
+    return np.asarray(ndimage.map_coordinates(image, [points.imag, points.real], order=1, mode="nearest"))
+
+
+def normals(points: Points) -> Points:
+    across = (np.roll(points, -1, axis=-1) - np.roll(points, 1, axis=-1)) * -1j
+    return np.asarray(across / (np.abs(across) + 1e-9))
+
+
+class _Template(NamedTuple):
+    outline: Outline
+    points: Points
+    """At equal steps along the outline."""
+    weights: Grey
+    """At the seeds' scale, over the length of the outline."""
+
+
+@lru_cache(4096)
+def _template(outline: Outline) -> _Template:
+    ring = outline.polygon() @ [1, 1j]
+    ring = np.append(ring, ring[0])
+    along = np.append(0, np.cumsum(np.abs(np.diff(ring))))
+    points = np.interp(np.arange(_POINTS) * along[-1] / _POINTS, along, ring)
+    return _Template(outline, points, np.float32(outline.scaled(_SEED_SCALE).shares() / (along[-1] * _SEED_SCALE)))
+
+
+def _groups(shape: str, least: float, greatest: float) -> list[list[_Template]]:
+    """For each size, the round templates and the long ones."""
+    groups = []
+    for diameter in np.geomspace(least, greatest, 1 + round(math.log(greatest / least, _SIZE_STEP))).tolist():
+        round_and_long: tuple[list[_Template], ...] = [], []
+        for aspect in _ASPECTS[shape]:
+            unit = Outline("ellipse" if shape == "disk" else shape, aspect, 1.0, 0.0)
+            outline = unit.scaled(diameter / unit.diameter)
+            turn, count = (
+                (math.pi / 2, 6) if shape == "square" else (math.pi, 1 if aspect == 1 else round(3.2 * aspect))
+            )
+            if outline.width >= 4.5 or aspect == _ASPECTS[shape][0]:
+                round_and_long[aspect > 1.5].extend(
+                    _template(outline._replace(angle=turn * k / count)) for k in range(count)
+                )
+        groups += filter(None, round_and_long)
+    return groups
+
+
+def _best_ring(gains: Floats) -> Floats:
+    """For each outline, the offsets with the largest total gain that change by at most one step from point to point.
+
+    Dynamic programming goes half as far again as once around, so that the two ends agree.
+    """
+    lead, cost = _POINTS // 4, np.float32(0.12)
+    gains = np.ascontiguousarray(gains.transpose(1, 2, 0), np.float32)
+    total, moves = np.zeros_like(gains[0]), []
+    for point in range(-lead, _POINTS + lead):
+        best, move = total.copy(), np.zeros(total.shape, np.int8)
+        for step, to, source in (-1, np.s_[1:], np.s_[:-1]), (1, np.s_[:-1], np.s_[1:]):
+            other = total[source] - cost
+            move[to][other > best[to]] = step
+            np.maximum(best[to], other, out=best[to])
+        total = best + gains[point % _POINTS]
+        moves.append(move)
+    path, each = [total.argmax(axis=0)], np.arange(total.shape[1])
+    for move in moves[:0:-1]:
+        path.append(path[-1] + move[path[-1], each])
+    return np.asarray(_OFFSETS[np.array(path[::-1][lead:-lead]).T])
+
+
+def bent(edges: Edges, points: Points, reach: Floats) -> Points:
+    """Move each point along its normal, by at most its outline's `reach`, onto the steepest fall of brightness."""
+    outward = normals(points) * reach[:, None]
+    step = _OFFSETS[1] - _OFFSETS[0]
+    profile = sample(edges.levels, points[..., None] + outward[..., None] * np.arange(-5, 6) * step)
+    falls = (profile[..., :-2] - profile[..., 2:]) / (2 * step * reach[:, None, None])
+    usual = np.median(falls.max(axis=2), axis=1).clip(edges.faint)
+    offsets = _best_ring(np.tanh(falls / usual[:, None, None]) - 0.08 * _OFFSETS**2)
+    return np.asarray(points + outward * ndimage.gaussian_filter1d(offsets, 1, axis=1, mode="wrap"))
+
+
+def contours(image: Grey, edges: Edges, shape: str, least: float, greatest: float) -> Points:
+    """Outlines of diameters from `least` to `greatest`, in the coordinates of `edges`, which has the margin."""
+    small = resized(image, tuple(max(1, round(n * _SEED_SCALE)) for n in image.shape))
+    margin, groups = round(DIAMETER * _SEED_SCALE), _groups(shape, least, greatest)
+    inflow = Edges.of(np.pad(small, margin, "symmetric"), 0.5).inflow()
+    seeds = peaks(inflow, margin, ([template.weights for template in group] for group in groups), 0.2)
+    templates = [template for group in groups for template in group]
+    centres = (zoomed(seeds.places, small.shape, image.shape) + DIAMETER) @ [1j, 1]
+    points = centres[:, None] + np.array([template.points for template in templates])[seeds.templates]
+    reaches = np.array([max(0.2 * template.outline.width, 1.6) for template in templates])[seeds.templates]
+    for some in (slice(start, start + 2048) for start in range(0, len(points), 2048)):
+        points[some] = bent(edges, points[some], reaches[some])
+    return np.asarray(points)

@@ -1,0 +1,116 @@
+"""Looking at an image for objects of one size and polarity, and searching for the size and polarity that show the most."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from saddlery.arrays import Floats, Indices
+from saddlery_problems.objects import evidence
+from saddlery_problems.objects.contours import DIAMETER, Points, contours
+from saddlery_problems.objects.posed import Grey, Polarity, Request, resized
+from saddlery_problems.objects.seeds import Edges
+
+MOST_ZOOM = 2.5
+
+_GLIMPSE = 170
+"""The side of the window that the search looks at, in working pixels."""
+
+
+def _leaders(found: Points, sizes: Floats, scores: Floats) -> Indices:
+    """A quick choice of the best outline in each place."""
+    order = np.argsort(-scores)[: np.count_nonzero(scores > -1.5)]
+    centres = found[order].mean(axis=1).round()
+    reaches = (0.4 * DIAMETER * np.exp(sizes[order])).round().astype(int).tolist()
+    rows, columns = centres.imag.astype(int), centres.real.astype(int)
+    taken, leaders = np.zeros((rows.max(initial=0) + 1, columns.max(initial=0) + 1), bool), []
+    for j, row, column, reach in zip(order, rows.tolist(), columns.tolist(), reaches, strict=True):
+        if not taken[row, column]:
+            taken[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1] = True
+            leaders.append(j)
+    return np.array(leaders, np.intp)
+
+
+class Look(NamedTuple):
+    points: Points
+    measures: evidence.Measures
+    cues: dict[str, Floats]
+    scores: Floats
+    """The log odds that each outline is an object's."""
+    leaders: Indices
+
+    @classmethod
+    def at(cls, image: Grey, shape: str, least: float, greatest: float, spread: float = 0.0) -> Self:
+        """For bright objects in a working image. The sizes are shares of `DIAMETER`; `spread` is as for `cues`."""
+        edges = Edges.of(np.pad(image, DIAMETER, "symmetric"))
+        found = contours(image, edges, shape, least * DIAMETER, greatest * DIAMETER)
+        m = evidence.measures(edges, found)
+        plausible = m.support > 0.3
+        found, m = found[plausible], evidence.Measures(*(x[plausible] for x in m))
+        look = cls(found, m, {}, np.empty(0), np.empty(0, np.intp))
+        # What is typical is taken first from the sharpest outlines, and then from those that this favours.
+        trust = m.support**8 * np.exp(-((((np.abs(m.size) - spread).clip(0)) / 0.25) ** 2))
+        for _ in range(2):
+            if not trust.any():
+                break
+            cues = evidence.cues(m, trust, spread)
+            scores = np.sum([weight * cues[name] for name, weight in evidence.WEIGHTS.items()], axis=0)
+            look, trust = cls(found, m, cues, scores, _leaders(found, m.size, scores)), np.zeros(len(scores))
+            trust[look.leaders] = expit(scores[look.leaders])
+        return look
+
+
+def oriented(image: Grey, polarity: Polarity) -> Grey:
+    return image if polarity == "bright" else 1 - image
+
+
+def _glimpse(request: Request, scale: float, side: int) -> tuple[Grey, float]:
+    """The working image's busiest window, and the share of all its edges that lie there."""
+    coarse = min(scale, 1.0)
+    image = resized(request.grey, request.shape_at(coarse))
+    busy = ndimage.gaussian_gradient_magnitude(image, max(2 * coarse / scale, 0.8))
+    busy = (busy - np.median(busy)).clip(0, np.quantile(busy, 0.98)) + np.float32(1e-9)
+    size = np.minimum(image.shape, round(side * coarse / scale))
+    table = np.pad(busy.cumsum(0, dtype=float).cumsum(1), ((1, 0), (1, 0)))
+    sums = table[size[0] :] - table[: -size[0]]
+    sums = sums[:, size[1] :] - sums[:, : -size[1]]
+    top, left = np.unravel_index(sums.argmax(), sums.shape)
+    window = image[top : top + size[0], left : left + size[1]]
+    return resized(window, tuple(max(1, round(n * scale / coarse)) for n in size)), float(sums.max() / table[-1, -1])
+
+
+def _conviction(look: Look) -> Floats:
+    """The area of each leader, counted by how clear an object it is. Scores alone are relative to the other leaders."""
+    m = evidence.Measures(*(values[look.leaders] for values in look.measures))
+    clarity = ((m.alignment + m.support) / 2 - 0.55).clip(0) ** 2 * expit(look.scores[look.leaders]) ** 4
+    return np.exp(2 * m.size) * (1 - m.beyond) * clarity * np.sqrt(np.maximum(m.inside - m.outside, 2 * m.slope))
+
+
+def _middle_size(look: Look) -> float:
+    """The median diameter of the convincing objects, as a share of `DIAMETER`."""
+    sure = look.leaders[look.scores[look.leaders] > 0]
+    return math.exp(np.median(look.measures.size[sure])) if len(sure) else 1.0
+
+
+def survey(request: Request) -> tuple[float, Polarity]:
+    """The typical diameter and the polarity, as far as they are not given."""
+    steps = math.floor(math.log(max(min(request.shape_at(1.0)) / 15, 1), 1.8))
+    ladder = [request.diameter] if request.diameter else [9 * 1.8**step for step in range(steps + 1)]
+    polarities: list[Polarity] = [request.polarity] if request.polarity else ["bright", "dark"]
+    tried = []
+    for diameter in ladder:
+        scale = min(DIAMETER / diameter, MOST_ZOOM)
+        image, share = _glimpse(request, scale, _GLIMPSE)
+        for polarity in polarities:
+            look = Look.at(oriented(image, polarity), "rod" if request.shape == "rod" else "disk", 0.75, 1.35, 0.25)
+            tried.append(
+                (_conviction(look).sum() / (share * scale**2), _middle_size(look) * DIAMETER / scale, polarity)
+            )
+    _, diameter, polarity = max(tried)
+    if request.diameter:
+        return request.diameter, polarity
+    scale = min(DIAMETER / diameter, MOST_ZOOM)
+    look = Look.at(oriented(_glimpse(request, scale, 2 * _GLIMPSE)[0], polarity), request.shape, 0.55, 1.8, 0.25)
+    return _middle_size(look) * DIAMETER / scale, polarity

@@ -1,0 +1,67 @@
+"""What the four methods of `find_objects` share: their input, and the form of their output."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from saddlery import SaddleProblem
+from saddlery.arrays import Floats, Shape
+from saddlery_problems.objects.pieces import Piece
+
+Polarity = Literal["bright", "dark"]
+Grey = NDArray[np.float32]
+
+
+class Request(NamedTuple):
+    """The checked arguments. Lengths are in pixels along the last axis."""
+
+    grey: Grey
+    """From 0 to 1."""
+    shape: str
+    diameter: float | None
+    diameters: tuple[float, float] | None
+    """If a range was given. `diameter` is then its middle."""
+    polarity: Polarity | None
+    foreground: Floats | None
+    sides: tuple[float, ...]
+    """Of a pixel, relative to its side along the last axis."""
+    mu: float | None
+
+    def shape_at(self, scale: float) -> Shape:
+        """Of the same picture with square pixels, `scale` of them to one of the image's."""
+        return tuple(max(1, round(n * side * scale)) for n, side in zip(self.grey.shape, self.sides, strict=True))
+
+
+class Plan(NamedTuple):
+    """A method's problem, what it inferred, and the data from which it makes pieces of the answer."""
+
+    problem: SaddleProblem
+    settings: dict[str, Any]
+    detail: dict[str, Any]
+
+
+class Answer(NamedTuple):
+    pieces: list[Piece]
+    objective: float
+
+
+def resized(image: NDArray[Any], shape: Shape) -> Grey:
+    """One axis at a time: the mean of each new pixel's area where it shrinks, and linear where it grows."""
+    result = np.asarray(image, np.float32)
+    for axis in np.argsort(np.divide(shape, image.shape)):
+        old, new = result.shape[axis], shape[axis]
+        if old != new:
+            moved = np.moveaxis(result, axis, 0)
+            mixed = _mixing(old, new) @ moved.reshape(old, -1)
+            result = np.moveaxis(mixed.reshape(new, *moved.shape[1:]), 0, axis)
+    return np.ascontiguousarray(result)
+
+
+def _mixing(old: int, new: int) -> Any:
+    width, centres = max(old / new, 1), (np.arange(new)[:, None] + 0.5) * old / new - 0.5
+    sources = np.floor(centres - width / 2).astype(int) + np.arange(int(width) + 3)
+    shares = np.clip((width + 1) / 2 - np.abs(sources - centres), 0, 1) / width
+    places = np.repeat(np.arange(new), sources.shape[1]), sources.clip(0, old - 1).ravel()
+    return sparse.csr_array((shares.ravel().astype(np.float32), places), shape=(new, old))

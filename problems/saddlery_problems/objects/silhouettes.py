@@ -1,0 +1,148 @@
+"""Covering a foreground with every template at every pixel. It is for masks, and for clumps with no edges inside."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from saddlery import Result, SaddleProblem
+from saddlery.arrays import Floats, Shape, require_memory
+from saddlery.operators import TemplateBank
+from saddlery_problems.covering import covering_problem
+from saddlery_problems.covering.model import BYTES_A_PIXEL
+from saddlery_problems.covering.solution import finish_covering
+from saddlery_problems.objects.foreground import Foreground, find_foreground
+from saddlery_problems.objects.pieces import Piece, zoomed
+from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
+from saddlery_problems.objects.shapes import Outline, family
+from saddlery_problems.objects.sizes import Widths, estimate_widths
+
+_FIRST_LOOK = 500_000
+"""Pixels in the copy that sizes are first estimated on."""
+
+_WORKING_WIDTHS = 36, 18
+"""The image is shrunk until a typical object is this wide; a large image further, as far as the second."""
+
+_MU_SHARE = 0.22
+"""By default an object must alone cover this share of a typical one, but at most 0.6 of the smallest."""
+
+
+def is_flat(grey: Grey) -> bool:
+    """Whether the image is two even levels and noise, so that a mask says all that it does."""
+    grey = (
+        grey[tuple(slice(max(n // 2 - 400, 0), n // 2 + 400) for n in grey.shape)] if np.ptp(grey[::8, ::8]) else grey
+    )
+    smooth = ndimage.gaussian_filter(grey, 1.0)
+    if min(grey.shape) < 8 or not np.ptp(smooth):
+        return True
+    mask, detail = smooth > threshold_otsu(smooth), grey - smooth
+    majority = ndimage.uniform_filter(mask.astype(np.float32), 7)
+    cores = majority < 0.08, majority > 0.92
+    if min(map(np.count_nonzero, cores)) < 0.15 * min(mask.sum(), (~mask).sum()):
+        return False
+    contrast = smooth[cores[1]].mean() - smooth[cores[0]].mean()
+    # Smoothing leaves 0.32 times as much of white noise as it takes away.
+    return all(smooth[core].std() < 0.4 * detail[core].std() + 0.025 * contrast for core in cores)
+
+
+def _scale_for(request: Request, width: float) -> float:
+    affordable = math.sqrt(1.2e6 / math.prod(request.shape_at(1.0)))
+    return min(1.0, _WORKING_WIDTHS[0] / width, max(affordable, _WORKING_WIDTHS[1] / width))
+
+
+def _foreground_at(request: Request, scale: float, polarity: Polarity | None) -> Foreground:
+    shape = request.shape_at(scale)
+    require_memory(BYTES_A_PIXEL * math.prod(shape), "the image")
+    if request.foreground is not None:
+        return Foreground(resized(request.foreground, shape).astype(float).clip(0, 1), polarity or "bright")
+    return find_foreground(resized(request.grey, shape).astype(float), polarity)
+
+
+class _View(NamedTuple):
+    """The image at one scale, and the sizes that it suggests, in the image's own pixels."""
+
+    scale: float
+    foreground: Foreground
+    widths: Widths | None
+
+    @classmethod
+    def of(cls, request: Request, scale: float, polarity: Polarity | None) -> "_View":
+        foreground = _foreground_at(request, scale, polarity)
+        widths = estimate_widths(foreground.probability)
+        return cls(scale, foreground, widths and Widths(*(width / scale for width in widths)))
+
+
+def _survey(request: Request) -> _View:
+    """Look at a small copy first, and then at the scale that suits what was seen there."""
+    view = _View.of(request, min(1.0, math.sqrt(_FIRST_LOOK / request.grey.size)), request.polarity)
+    for _ in range(3):
+        scale = _scale_for(request, view.widths.typical) if view.widths else 1.0
+        if 0.7 < scale / view.scale < 1.2:
+            break
+        closer = _View.of(request, scale, view.foreground.polarity if view.widths else request.polarity)
+        if view.widths and not closer.widths:
+            break
+        view = closer
+    return view
+
+
+def plan(request: Request) -> Plan:
+    if request.diameter is None:
+        scale, (f, polarity), widths = _survey(request)
+        if widths is None:
+            f, widths = np.zeros_like(f), Widths(*[_WORKING_WIDTHS[0] / scale] * 3)
+        least, typical, greatest = widths
+        outlines = family(request.shape, least, greatest, by_width=True)
+    else:
+        diameters = request.diameters or (max(0.8 * request.diameter, 3), 1.25 * request.diameter)
+        outlines = family(request.shape, *diameters, by_width=False)
+        least = min(outline.width for outline in outlines)
+        typical = least * math.sqrt(diameters[1] / diameters[0])
+        scale = _scale_for(request, min(typical, 2 * least))
+        f, polarity = _foreground_at(request, scale, request.polarity)
+    mu = request.mu
+    if mu is None:
+        mu = min(outline.area for outline in outlines) * min(0.6, _MU_SHARE * (typical / least) ** 2)
+    problem = covering_problem(f, [outline.scaled(scale).mask() for outline in outlines], mu * scale**2)
+    settings = _settings([outline.diameter for outline in outlines], polarity, mu, scale)
+    return Plan(problem, settings, {"f": f, "outlines": outlines, "scale": scale})
+
+
+def _settings(diameters: list[float], polarity: Polarity, mu: float, scale: float) -> dict[str, Any]:
+    ends = min(diameters), max(diameters)
+    return {"polarity": polarity, "diameter": math.sqrt(math.prod(ends)), "diameters": ends, "mu": mu, "scale": scale}
+
+
+def plan_templates(request: Request, templates: Iterable[ArrayLike]) -> Plan:
+    """The user's own templates, pixel for pixel. An image of two levels is its own foreground."""
+    bank, grey = TemplateBank(templates, request.grey.shape), request.grey
+    if request.foreground is None and np.isin(grey, (0, 1)).all():
+        polarity = request.polarity or _foreground_at(request, 1.0, None).polarity
+        f: Floats = np.asarray(grey if polarity == "bright" else 1 - grey, float) * grey.max()
+    else:
+        f, polarity = _foreground_at(request._replace(sides=(1.0, 1.0)), 1.0, request.polarity)
+    mu = 0.15 * float(bank.areas.min()) if request.mu is None else request.mu
+    settings = _settings(np.sqrt(4 / np.pi * bank.areas).tolist(), polarity, mu, 1.0)
+    return Plan(covering_problem(f, bank.templates, mu), settings, {"f": f})
+
+
+def answer(
+    problem: SaddleProblem, result: Result, shape: Shape, f: Floats, outlines: Any = None, scale: float = 1.0
+) -> Answer:
+    covering, bank, polygon = finish_covering(problem, result, f), problem.K, cache(Outline.polygon)
+    assert isinstance(bank, TemplateBank)
+    pieces = []
+    for k, row, column in covering.placements.tolist():
+        if outlines is None:
+            mask = bank.templates[k] >= bank.templates[k].max() / 2
+            pieces.append(Piece((row - mask.shape[0] // 2, column - mask.shape[1] // 2), mask))
+        else:
+            outline = Outline(*outlines[k])
+            points = zoomed(scale * polygon(outline)[:, ::-1] + (row, column), f.shape, shape)
+            pieces.append(Piece.inside(points, outline[1:]))
+    return Answer(pieces, covering.objective)

@@ -1,0 +1,134 @@
+"""Long, possibly bent objects: the candidates are tapered tubes along the image's ridges."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from saddlery import Result, SaddleProblem
+from saddlery.arrays import Floats, Shape
+from saddlery_problems.objects.contours import Points
+from saddlery_problems.objects.pieces import Mask, Piece, zoomed
+from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
+from saddlery_problems.objects.selection import footprints, selected, selection_problem
+from saddlery_problems.objects.sizes import estimate_widths
+from saddlery_problems.objects.tracing import STEP, WIDTH, Curve, curves
+
+_ALONG = np.linspace(0, 1, 21)
+_TAPER = (1 - 0.9 * np.abs(2 * _ALONG - 1) ** 3) ** 0.7
+_LENGTHS = 0.7, 0.85, 1.0, 1.15, 1.3
+_COARSE = 0.6
+"""The scale, from that of the working image, at which tubes are compared with the foreground."""
+
+
+def _height(grey: Grey, polarity: Polarity, window: int) -> Grey:
+    """How far thin things stand out. Dark ones are measured as the share of the light that they take."""
+    smooth = ndimage.gaussian_filter(grey, 0.7)
+    if polarity == "bright":
+        return np.asarray(ndimage.white_tophat(smooth, window))
+    light = ndimage.grey_closing(smooth, window)
+    return np.asarray((light - smooth) / (light + 0.02))
+
+
+def _polarity(grey: Grey) -> Polarity:
+    """Seen from the wrong side, the gaps between objects are the thin things, and they are the ground's level."""
+    smooth = ndimage.gaussian_filter(grey, 1.0)
+    detail = smooth - ndimage.median_filter(smooth[::4, ::4], 9).repeat(4, 0).repeat(4, 1)[: len(grey), : grey.shape[1]]
+    return "bright" if np.mean(detail**3) > 0 else "dark"
+
+
+def _foreground(request: Request, scale: float, polarity: Polarity, window: float) -> tuple[Grey, Grey]:
+    """The height, and the foreground. There is none if nothing stands well out of the noise."""
+    shape = request.shape_at(scale)
+    if request.foreground is not None:
+        return (f := resized(request.foreground, shape).clip(0, 1)), f
+    height = _height(resized(request.grey, shape), polarity, 2 * round(window / 2) + 1)
+    level, ground = 0.55 * float(threshold_otsu(height)), float(np.median(height))
+    if level <= 1.2 * ground or not level:
+        return height, np.zeros_like(height)
+    return height, np.clip(0.5 + (height - level) / (level - ground), 0, 1)
+
+
+def _typical_area(mask: Mask, width: float) -> float:
+    """That of the components which are neither specks nor clumps."""
+    areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
+    areas = areas[areas >= min(4 * width**2, areas.max(initial=0))]
+    return float(np.quantile(areas, 0.35)) if len(areas) else 10 * width**2
+
+
+def _stretches(traced: Iterable[Curve], steps: float) -> Iterator[tuple[Points, float, float]]:
+    """Stretches of about a worm's length, from a curve's ends or around its seed: points, length and strength."""
+    seen, counts = set(), [round(share * steps) for share in _LENGTHS]
+    for points, strengths, seed in traced:
+        cells = np.round(points / 3).tolist()
+        for count in sorted({min(count, len(points)) for count in counts}):
+            for start in sorted({0, len(points) - count, min(max(seed - count // 2, 0), len(points) - count)}):
+                line = cells[start : start + count]
+                key = frozenset(line[k] for k in (0, count // 4, count // 2, -1 - count // 4, -1))
+                if count >= max(0.4 * steps, 3) and key not in seen:
+                    seen.add(key)
+                    some = slice(start, start + count)
+                    yield _centre_line(points[some]), count * STEP, strengths[some].sum() / count
+
+
+def _centre_line(line: Points) -> Points:
+    """Smoothed, and half a step longer at each end."""
+    longer = np.concatenate([[2 * line[0] - line[1]], line, [2 * line[-1] - line[-2]]])
+    longer[1:-1] = (longer[:-2] + 2 * longer[1:-1] + longer[2:]) / 4
+    return np.interp(0.5 + _ALONG * len(line), np.arange(len(longer)), longer)
+
+
+def _tubes(lines: Points, width: float) -> Floats:
+    """Polygons of (row, column) points."""
+    along = np.gradient(lines, axis=1)
+    side = 1j * along / (np.abs(along) + 1e-9) * _TAPER * width / 2
+    ring = np.concatenate([lines + side, (lines - side)[:, ::-1]], axis=1)
+    return np.stack([ring.imag, ring.real], axis=-1)
+
+
+def plan(request: Request) -> Plan:
+    first = min(1.0, math.sqrt(400_000 / request.grey.size))
+    if request.diameter:
+        first = min(first, 30 / request.diameter)
+    polarity = request.polarity or _polarity(resized(request.grey, request.shape_at(first)))
+    window = 0.8 * request.diameter * first if request.diameter else max(request.shape_at(first)) / 24
+    widths = estimate_widths(_foreground(request, first, polarity, window)[1].astype(float))
+    scale = min(WIDTH * first / widths.typical, 2.0) if widths else first
+    height, f = _foreground(request, scale, polarity, 3.5 * WIDTH)
+    width = widths.typical * scale / first if widths else WIDTH
+    area = math.pi / 4 * (request.diameter * scale) ** 2 if request.diameter else _typical_area(f > 0.5, width)
+    length = max(area / (width * _TAPER.mean()), 4 * STEP)
+
+    traced = curves(height, ndimage.binary_dilation(f > 0.25), round(1.3 * length / STEP))
+    found = list(_stretches(traced, length / STEP))
+    lines = np.reshape([line for line, _, _ in found], (-1, len(_ALONG))).astype(complex)
+    lengths, strengths = np.reshape([one[1:] for one in found], (-1, 2)).T
+    turns = np.angle(np.diff(lines)[:, 1:] * np.diff(lines)[:, :-1].conj())
+    doubt = 0.5 * np.log(lengths / length) ** 2 + 0.3 * (1 - strengths).clip(0) + 0.05 * (turns**2).sum(axis=1)
+    mu = 0.17 * area if request.mu is None else request.mu * scale**2
+
+    coarse = resized(f, request.shape_at(scale * _COARSE))
+    cover = footprints(
+        [Piece.inside(tube) for tube in zoomed(_tubes(lines, width), f.shape, coarse.shape)], coarse.shape
+    )
+    costs = (mu + area * doubt) * _COARSE**2 + cover @ (1 - coarse.ravel())
+    useful = costs < cover @ coarse.ravel()
+    diameter = math.sqrt(4 * area / math.pi) / scale
+    settings = {"polarity": polarity, "diameter": diameter, "mu": mu / scale**2, "scale": scale * _COARSE}
+    settings["diameters"] = diameter * math.sqrt(0.4), diameter * math.sqrt(_LENGTHS[-1])
+    detail = {"lines": lines[useful], "width": width, "small": f.shape, "scale": scale}
+    return Plan(selection_problem(cover[useful], coarse, costs[useful]), settings, detail)
+
+
+def answer(
+    problem: SaddleProblem, result: Result, shape: Shape, lines: Any, width: float, small: Shape, scale: float
+) -> Answer:
+    chosen, objective = selected(problem, result)
+    pieces = []
+    for line, tube in zip(lines[chosen], _tubes(lines[chosen], width), strict=True):
+        axes = float(np.abs(np.diff(line)).sum()) / scale, width / scale, -float(np.angle(line[-1] - line[0]))
+        pieces.append(Piece.inside(zoomed(tube, small, shape), axes))
+    return Answer(pieces, objective)
