@@ -49,7 +49,7 @@ def test_the_24_coins(coins, name):
     assert done.exit_code == 0
     assert done.stdout.startswith("24 objects\n")
     assert "primal" in done.stdout
-    assert f"working-set on {name.replace('auto', 'scipy')}" in done.stdout
+    assert f"halpern on {name.replace('auto', 'scipy')}" in done.stdout
     assert sorted(path.name for path in Path("new/folder").iterdir()) == [
         ".coins.source",
         "coins.coco.json",
@@ -160,7 +160,7 @@ def test_bad_input_gets_one_error_and_writes_nothing(arguments, message):
 def test_stopping_short_warns_and_still_writes():
     done = saddlery("--sample", "coins", "--time-limit", 0, "--json")
     assert done.exit_code == 3
-    assert done.stderr.startswith("Warning: working-set stopped (time-limit)")
+    assert done.stderr.startswith("Warning: halpern stopped (time-limit)")
     assert Path(json.loads(done.stdout, parse_constant=pytest.fail)["table"]).exists()
 
 
@@ -177,4 +177,4 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, capsys):
     assert saddlery("--sample", "coins").stderr == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     main(["cover", "--sample", "coins"], standalone_mode=False)
-    assert "working-set" in capsys.readouterr().err
+    assert "halpern" in capsys.readouterr().err

@@ -1,14 +1,16 @@
 from .covering import Covering, Decomposition, Relaxed, cover, covering_problem, decompose
-from .images import read_image
+from .images import Picture, read_foreground, read_image, read_marks, read_picture, read_template
 from .objects.finding import find_objects
 from .objects.foregrounds import from_colour, from_local_threshold, from_marks
 from .objects.found import Objects
+from .objects.outputs import write_objects
 from .objects.shapes import variants
 
 __all__ = [
     "Covering",
     "Decomposition",
     "Objects",
+    "Picture",
     "Relaxed",
     "cover",
     "covering_problem",
@@ -17,6 +19,11 @@ __all__ = [
     "from_colour",
     "from_local_threshold",
     "from_marks",
+    "read_foreground",
     "read_image",
+    "read_marks",
+    "read_picture",
+    "read_template",
     "variants",
+    "write_objects",
 ]

@@ -50,12 +50,13 @@ def _template(outline: Outline) -> _Template:
     ring = np.append(ring, ring[0])
     along = np.append(0, np.cumsum(np.abs(np.diff(ring))))
     points = np.interp(np.arange(_POINTS) * along[-1] / _POINTS, along, ring)
-    return _Template(outline, points, np.float32(outline.scaled(_SEED_SCALE).shares() / (along[-1] * _SEED_SCALE)))
+    weights = outline.scaled(_SEED_SCALE).shares() / (along[-1] * _SEED_SCALE)
+    return _Template(outline, points, weights.astype(np.float32))
 
 
 def _groups(shape: str, least: float, greatest: float) -> list[list[_Template]]:
     """For each size, the round templates and the long ones."""
-    groups = []
+    groups: list[list[_Template]] = []
     for diameter in np.geomspace(least, greatest, 1 + round(math.log(greatest / least, _SIZE_STEP))).tolist():
         round_and_long: tuple[list[_Template], ...] = [], []
         for aspect in _ASPECTS[shape]:

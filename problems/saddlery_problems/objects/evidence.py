@@ -10,31 +10,34 @@ from saddlery_problems.objects.contours import DIAMETER, Points, normals, sample
 from saddlery_problems.objects.seeds import Edges
 
 WEIGHTS = {
-    "constant": -2.7,
-    "support": 4.2,
-    "weakest support": 0.9,
-    "alignment": 1.6,
-    "dim": 0.9,
-    "dip inside": 0.5,
-    "slopes inside": -1.4,
-    "size": 5.2,
+    "constant": -2.6,
+    "support": 5.8,
+    "weakest support": 1.3,
+    "dim": 0.6,
+    "no edge": 20.0,
+    "dip inside": 0.6,
+    "slopes inside": -1.3,
+    "size": 5.1,
     "large": -11.2,
     "smaller than the others": -1.2,
-    "larger than the others": -1.4,
-    "beyond the image": 1.3,
-    "bright all around": -2.5,
-    "uneven rim": -3.6,
-    "falling further out": -2.5,
+    "larger than the others": -1.6,
+    "beyond the image": 1.4,
+    "bright all around": -1.6,
+    "uneven rim": -3.2,
+    "falling further out": -4.7,
 }
-"""Of the cues, in the log odds of an object. benchmarks/cue_weights.py fits them."""
+"""Of the cues, in the log odds of an object. benchmarks/cue_weights.py fits them.
+
+"no edge" is set by hand, at four times its fit: the labelled images have too little shading at their borders.
+"""
 
 
 def areas(points: Points) -> Floats:
     return np.asarray((points.conj() * np.roll(points, -1, axis=1)).imag.sum(axis=1) / 2).clip(1)
 
 
-def _quantiles(values: Floats, *shares: float) -> Floats:
-    return np.sort(values, axis=1)[:, [round(share * (values.shape[1] - 1)) for share in shares]].T
+def _quantile(values: Floats, share: float) -> Floats:
+    return np.sort(values, axis=1)[:, round(share * (values.shape[1] - 1))]
 
 
 class Measures(NamedTuple):
@@ -58,6 +61,11 @@ class Measures(NamedTuple):
     size: Floats
     """The logarithm of the diameter over the typical one."""
 
+    @property
+    def relief(self) -> Floats:
+        """The contrast, or for a hollow object the height of its edge."""
+        return np.maximum(self.inside - self.outside, 2 * self.slope)
+
 
 def measures(edges: Edges, points: Points) -> Measures:
     outward, centres = normals(points), points.mean(axis=1, keepdims=True)
@@ -78,13 +86,14 @@ def measures(edges: Edges, points: Points) -> Measures:
         support.mean(axis=1),
         support[:, :quarter].mean(axis=1),
         alignment.mean(axis=1),
-        _quantiles(inward, 0.5)[0].clip(0.1 * edges.faint),
+        _quantile(inward, 0.5).clip(0.1 * edges.faint),
         inside.mean(axis=1),
-        _quantiles(inside, 0.1)[0],
+        _quantile(inside, 0.1),
         sample(edges.steepness, within).mean(axis=1),
-        _quantiles(rim, 0.5)[0],
+        _quantile(rim, 0.5),
         rim.std(axis=1),
-        *_quantiles(near, 0.5, 0.15),
+        _quantile(near, 0.5),
+        _quantile(near, 0.15),
         (near - far).mean(axis=1),
         beyond.mean(axis=1),
         np.log(areas(points) * 4 / math.pi / DIAMETER**2) / 2,
@@ -102,7 +111,7 @@ def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:
 
     contrast, ground = m.inside - m.outside, typical(m.outside_low)
     usual = max(typical(contrast), typical(m.slope))
-    height, own = max(typical(m.inside) - ground, usual / 2), np.maximum(contrast, 2 * m.slope)
+    height, own = max(typical(m.inside) - ground, usual / 2), m.relief
     level = (m.inside - ground) / height
     size = m.size - m.size.clip(-spread, spread)
     variety = max(typical(m.size, 0.85) - typical(m.size, 0.15), 0.1)
@@ -111,8 +120,8 @@ def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:
         "constant": np.ones(len(size)),
         "support": m.support,
         "weakest support": m.weakest,
-        "alignment": m.alignment,
         "dim": np.log(level.clip(0.05, 1)),
+        "no edge": np.log(own / (0.3 * typical(own))).clip(-3, 0) * (0.7 - m.support).clip(0),
         "dip inside": ((m.inside_low - m.rim) / own).clip(-1, 1),
         "slopes inside": np.log(m.inside_slope / m.slope + 0.1).clip(-3, 1),
         "size": size,
@@ -122,5 +131,5 @@ def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:
         "beyond the image": m.beyond,
         "bright all around": ((m.outside_low - ground) / height).clip(0, 1.5),
         "uneven rim": (m.rim_spread / own).clip(0, 1),
-        "falling further out": (m.outside_fall / own).clip(-1, 1),
+        "falling further out": (m.outside_fall / own).clip(-0.15, 1),
     }

@@ -57,7 +57,7 @@ def _polarity(image: Floats) -> Polarity:
     return "bright" if rarity + 1.5 * _bulge(bright) > 0 else "dark"
 
 
-def _levelled(image: Floats) -> Floats:
+def levelled(image: Floats) -> Floats:
     """Bright objects at an even height above a background of zero, however the light falls."""
     mask, gain = np.zeros(image.shape, bool), np.ones(image.shape)
     for degree in 1, 2, 2, 3, 3:
@@ -107,7 +107,7 @@ def find_foreground(grey: Floats, polarity: Polarity | None = None) -> Foregroun
     grey = (grey - grey.min()) / (np.ptp(grey) or 1)
     image = ndimage.gaussian_filter(grey, 1.0)
     polarity = polarity or _polarity(image)
-    split = _Split.of(_levelled(image if polarity == "bright" else -image), 1.0)
+    split = _Split.of(levelled(image if polarity == "bright" else -image), 1.0)
     noise = float(np.std(grey - image))
     for sigma in 2.0, 4.0:
         smoother = _Split.of(ndimage.gaussian_filter(split.height, 0.87 * sigma), sigma)

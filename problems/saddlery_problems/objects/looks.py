@@ -1,16 +1,15 @@
-"""Looking at an image for objects of one size and polarity, and searching for the size and polarity that show the most."""
+"""Looking at an image for objects of one size and polarity, and searching for those that show the most."""
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit
 
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.objects import evidence
 from saddlery_problems.objects.contours import DIAMETER, Points, contours
-from saddlery_problems.objects.posed import Grey, Polarity, Request, resized
+from saddlery_problems.objects.posed import Grey, Polarity, Request, busiest, resized
 from saddlery_problems.objects.seeds import Edges
 
 MOST_ZOOM = 2.5
@@ -41,13 +40,18 @@ class Look(NamedTuple):
     """The log odds that each outline is an object's."""
     leaders: Indices
 
+    @property
+    def polygons(self) -> Floats:
+        """The outlines as (row, column) points of the working image."""
+        return np.stack([self.points.imag, self.points.real], axis=-1) - DIAMETER
+
     @classmethod
-    def at(cls, image: Grey, shape: str, least: float, greatest: float, spread: float = 0.0) -> Self:
+    def at(cls, image: Grey, shape: str, least: float, greatest: float, spread: float, typical: float = 1.0) -> Self:
         """For bright objects in a working image. The sizes are shares of `DIAMETER`; `spread` is as for `cues`."""
         edges = Edges.of(np.pad(image, DIAMETER, "symmetric"))
         found = contours(image, edges, shape, least * DIAMETER, greatest * DIAMETER)
         m = evidence.measures(edges, found)
-        plausible = m.support > 0.3
+        m, plausible = m._replace(size=m.size - math.log(typical)), m.support > 0.3
         found, m = found[plausible], evidence.Measures(*(x[plausible] for x in m))
         look = cls(found, m, {}, np.empty(0), np.empty(0, np.intp))
         # What is typical is taken first from the sharpest outlines, and then from those that this favours.
@@ -57,7 +61,10 @@ class Look(NamedTuple):
                 break
             cues = evidence.cues(m, trust, spread)
             scores = np.sum([weight * cues[name] for name, weight in evidence.WEIGHTS.items()], axis=0)
-            look, trust = cls(found, m, cues, scores, _leaders(found, m.size, scores)), np.zeros(len(scores))
+            look, trust = (
+                cls(found, m, cues, scores, _leaders(found, m.size + math.log(typical), scores)),
+                np.zeros(len(scores)),
+            )
             trust[look.leaders] = expit(scores[look.leaders])
         return look
 
@@ -70,22 +77,15 @@ def _glimpse(request: Request, scale: float, side: int) -> tuple[Grey, float]:
     """The working image's busiest window, and the share of all its edges that lie there."""
     coarse = min(scale, 1.0)
     image = resized(request.grey, request.shape_at(coarse))
-    busy = ndimage.gaussian_gradient_magnitude(image, max(2 * coarse / scale, 0.8))
-    busy = (busy - np.median(busy)).clip(0, np.quantile(busy, 0.98)) + np.float32(1e-9)
-    size = np.minimum(image.shape, round(side * coarse / scale))
-    table = np.pad(busy.cumsum(0, dtype=float).cumsum(1), ((1, 0), (1, 0)))
-    sums = table[size[0] :] - table[: -size[0]]
-    sums = sums[:, size[1] :] - sums[:, : -size[1]]
-    top, left = np.unravel_index(sums.argmax(), sums.shape)
-    window = image[top : top + size[0], left : left + size[1]]
-    return resized(window, tuple(max(1, round(n * scale / coarse)) for n in size)), float(sums.max() / table[-1, -1])
+    window, share = busiest(image, (round(side * coarse / scale),) * 2, max(2 * coarse / scale, 0.8))
+    return resized(image[window], tuple(max(1, round(n * scale / coarse)) for n in image[window].shape)), share
 
 
 def _conviction(look: Look) -> Floats:
     """The area of each leader, counted by how clear an object it is. Scores alone are relative to the other leaders."""
     m = evidence.Measures(*(values[look.leaders] for values in look.measures))
     clarity = ((m.alignment + m.support) / 2 - 0.55).clip(0) ** 2 * expit(look.scores[look.leaders]) ** 4
-    return np.exp(2 * m.size) * (1 - m.beyond) * clarity * np.sqrt(np.maximum(m.inside - m.outside, 2 * m.slope))
+    return np.asarray(np.exp(2 * m.size) * (1 - m.beyond) * clarity * np.sqrt(m.relief))
 
 
 def _middle_size(look: Look) -> float:

@@ -6,30 +6,24 @@ from typing import Any
 import numpy as np
 
 from saddlery import Result, SaddleProblem
-from saddlery.arrays import Floats, Shape, require_memory
+from saddlery.arrays import Shape, require_memory
 from saddlery_problems.objects.contours import DIAMETER
 from saddlery_problems.objects.looks import MOST_ZOOM, Look, oriented, survey
 from saddlery_problems.objects.pieces import Piece, zoomed
-from saddlery_problems.objects.posed import Answer, Plan, Request, resized
+from saddlery_problems.objects.posed import Answer, Grey, Plan, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
 
 _RANGE = 1.22**3
 """Objects may be this many times as large, or as small, as the typical one."""
 
 _BYTES_A_PIXEL = 120
-_LEAST_SCORE = -1.4
+_LEAST_SCORE = -2.4
+_MU_SHARE = 0.066
+"""Of a typical object's area. An outline on its own is then worth taking from a score of about -1.4."""
 
 
-def _savings(scores: Floats, areas: Floats) -> Floats:
-    """What each candidate costs less than the pixels that it covers, which is also how far it may overlap others.
-
-    It grows with the root of the area, so that neither one large outline nor several small ones have the advantage.
-    """
-    typical = math.pi / 4 * DIAMETER**2
-    return np.minimum(0.4 * np.tanh((scores - _LEAST_SCORE) / 6) * np.sqrt(areas * typical), areas)
-
-
-def plan(request: Request) -> Plan:
+def look_at(request: Request) -> tuple[Look, Shape, dict[str, Any]]:
+    """The candidates, the shape of the working image, and the settings."""
     diameter, polarity = request.diameter, request.polarity
     if diameter is None or polarity is None:
         diameter, polarity = survey(request)
@@ -39,16 +33,35 @@ def plan(request: Request) -> Plan:
     require_memory(_BYTES_A_PIXEL * math.prod(shape), "the image")
     spread = math.log(greatest / least) / 2 if request.diameters else 0.0
     image = oriented(resized(request.grey, shape), polarity)
-    look = Look.at(image, request.shape, least / unit, greatest / unit, spread)
+    look = Look.at(image, request.shape, least / unit, greatest / unit, spread, diameter / unit)
+    return look, shape, {"polarity": polarity, "diameter": diameter, "diameters": (least, greatest), "scale": scale}
 
-    likely = np.flatnonzero(look.scores > _LEAST_SCORE)
-    points = look.points[likely] - DIAMETER * (1 + 1j)
-    polygons = np.stack([points.imag, points.real], axis=-1)
+
+def _shows_objects(look: Look, grey: Grey, scale: float) -> bool:
+    """Scores compare outlines with one another, so the best of them must also be more than noise or shading."""
+    m, best = look.measures, look.leaders[:5]
+    noise = math.sqrt(np.mean(np.square(np.diff(np.diff(grey[:1000, :1000], axis=0), axis=1))) / 4)
+    is_sharp = m.support[best] > np.where(m.beyond[best] > 0.2, 0.7, 0.45)  # shading makes soft blobs at the border
+    return bool(np.any(is_sharp & (m.relief[best] > 1.8 * noise * min(scale, 1))))
+
+
+def plan(request: Request) -> Plan:
+    look, shape, settings = look_at(request)
+    scale = settings["scale"]
+    typical = math.pi / 4 * (settings["diameter"] * scale) ** 2
+    mu = _MU_SHARE * typical if request.mu is None else request.mu * scale**2
+    # In units of a typical area. It is what a candidate costs less than its pixels, and how far it may overlap others.
+    merits = 0.47 * np.tanh((look.scores - _LEAST_SCORE) / 7) - mu / typical
+    likely = (merits > 0) & _shows_objects(look, request.grey, scale)
+    if request.diameters:
+        likely &= np.abs(look.measures.size) <= math.log(1.1 * request.diameters[1] / settings["diameter"])
+    polygons = look.polygons[likely]
     cover = footprints([Piece.inside(polygon) for polygon in polygons], shape)
-    areas, mu = cover.sum(axis=1).astype(float), request.mu or 0.0
-    costs = areas - _savings(look.scores[likely], areas) + mu * scale**2
-    settings = {"polarity": polarity, "diameter": diameter, "diameters": (least, greatest), "mu": mu, "scale": scale}
-    return Plan(selection_problem(cover, np.ones(shape), costs), settings, {"polygons": polygons, "small": shape})
+    areas = cover.sum(axis=1).astype(float)
+    # With the root of the area, neither one large outline nor several small ones have the advantage.
+    costs = np.maximum(areas - merits[likely] * np.sqrt(areas * typical), 0)
+    problem = selection_problem(cover, np.ones(shape), costs)
+    return Plan(problem, settings | {"mu": mu / scale**2}, {"polygons": polygons, "small": shape})
 
 
 def answer(problem: SaddleProblem, result: Result, shape: Shape, polygons: Any, small: Shape) -> Answer:

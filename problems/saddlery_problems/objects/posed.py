@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from saddlery import SaddleProblem
 from saddlery.arrays import Floats, Shape
@@ -45,6 +45,21 @@ class Plan(NamedTuple):
 class Answer(NamedTuple):
     pieces: list[Piece]
     objective: float
+
+
+def busiest(image: Grey, size: Shape, sigma: float) -> tuple[tuple[slice, ...], float]:
+    """The window of at most `size` with the most edges at scale `sigma`, and its share of them."""
+    step = max(1, max(image.shape) // 700)
+    busy = ndimage.gaussian_gradient_magnitude(
+        resized(image, tuple(-(-n // step) for n in image.shape)), max(sigma / step, 0.8)
+    )
+    busy = (busy - np.median(busy)).clip(0, np.quantile(busy, 0.98)) + np.float32(1e-9)
+    height, width = np.clip(np.floor_divide(size, step), 1, busy.shape)
+    table = np.pad(busy.cumsum(0, dtype=float).cumsum(1), ((1, 0), (1, 0)))
+    sums = table[height:] - table[:-height]
+    sums = sums[:, width:] - sums[:, :-width]
+    corner = np.multiply(np.unravel_index(sums.argmax(), sums.shape), step)
+    return tuple(slice(at, at + n) for at, n in zip(corner, size, strict=True)), float(sums.max() / table[-1, -1])
 
 
 def resized(image: NDArray[Any], shape: Shape) -> Grey:

@@ -16,9 +16,9 @@ from saddlery.operators import TemplateBank
 from saddlery_problems.covering import covering_problem
 from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
-from saddlery_problems.objects.foreground import Foreground, find_foreground
+from saddlery_problems.objects.foreground import Foreground, find_foreground, levelled
 from saddlery_problems.objects.pieces import Piece, zoomed
-from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
+from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
 from saddlery_problems.objects.shapes import Outline, family
 from saddlery_problems.objects.sizes import Widths, estimate_widths
 
@@ -32,22 +32,31 @@ _MU_SHARE = 0.22
 """By default an object must alone cover this share of a typical one, but at most 0.6 of the smallest."""
 
 
-def is_flat(grey: Grey) -> bool:
-    """Whether the image is two even levels and noise, so that a mask says all that it does."""
-    grey = (
-        grey[tuple(slice(max(n // 2 - 400, 0), n // 2 + 400) for n in grey.shape)] if np.ptp(grey[::8, ::8]) else grey
-    )
-    smooth = ndimage.gaussian_filter(grey, 1.0)
-    if min(grey.shape) < 8 or not np.ptp(smooth):
-        return True
-    mask, detail = smooth > threshold_otsu(smooth), grey - smooth
+def _has_two_levels(smooth: Floats, detail: Floats) -> bool:
+    mask = smooth > threshold_otsu(smooth)
     majority = ndimage.uniform_filter(mask.astype(np.float32), 7)
     cores = majority < 0.08, majority > 0.92
-    if min(map(np.count_nonzero, cores)) < 0.15 * min(mask.sum(), (~mask).sum()):
+    rarer = min(mask.sum(), (~mask).sum())
+    if min(map(np.count_nonzero, cores)) <= 0.15 * rarer:
         return False
     contrast = smooth[cores[1]].mean() - smooth[cores[0]].mean()
-    # Smoothing leaves 0.32 times as much of white noise as it takes away.
-    return all(smooth[core].std() < 0.4 * detail[core].std() + 0.025 * contrast for core in cores)
+    for core in cores:
+        # Smoothing leaves 0.32 times as much of white noise as it takes away. Strays may be a few dim objects.
+        noise, deviation = 0.4 * detail[core].std(), smooth[core] - np.median(smooth[core])
+        strays = np.count_nonzero(np.abs(deviation) > 3 * noise + 0.07 * contrast)
+        if deviation.std() > noise + 0.025 * contrast or strays > 0.06 * rarer:
+            return False
+    return True
+
+
+def is_flat(grey: Grey) -> bool:
+    """Whether the image is two levels under smooth light, and noise, so that a mask says all that it does."""
+    if min(grey.shape) < 8 or not grey.any():
+        return True
+    window = grey[busiest(grey, (400, 400), 1.0)[0]].astype(float)
+    smooth = ndimage.gaussian_filter(window, 1.0)
+    views = (view(sign * smooth) for view, sign in ((np.asarray, 1), (levelled, 1), (levelled, -1)))
+    return any(_has_two_levels(view, window - smooth) for view in views)
 
 
 def _scale_for(request: Request, width: float) -> float:

@@ -45,5 +45,5 @@ def estimate_widths(probability: NDArray[Any]) -> Widths | None:
     holes, _ = ndimage.label(~mask)
     if (specks := np.bincount(holes.ravel()) <= speck)[1:].any():
         radii = _inscribed_radii(mask | specks[holes])
-    low, middle, high = (2 * _typical(radii, [0.1, 0.5, 0.98])).tolist()
+    low, middle, high = (2 * _typical(radii, [0.1, 0.5, 0.9])).tolist()
     return Widths(max(0.9 * low, middle / 2, _NARROWEST), middle, min(1.1 * high, 3 * middle))

@@ -44,7 +44,7 @@ def _ridges(height: Grey, places: NDArray[np.complex128]) -> Floats:
 def _policy(gains: Floats, onward: Indices, stiffness: float) -> Indices:
     """For each place and heading, the best next one, or the last index to stop. It looks a few steps ahead."""
     stop = gains.size
-    value, bending = np.zeros(stop + 1, np.float32), np.float32(stiffness * _TURNS**2)[:, None]
+    value, bending = np.zeros(stop + 1, np.float32), (stiffness * _TURNS[:, None] ** 2).astype(np.float32)
     for _ in range(6):
         options = value[onward] - bending
         value[:-1] = gains.ravel() + 0.8 * options.max(axis=0).clip(0)

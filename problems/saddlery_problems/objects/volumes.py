@@ -21,7 +21,6 @@ _DIAMETER = 12
 
 _BYTES_A_VOXEL = 70
 _ASPECT = 1.6
-K = dict(bg=1.2, mu=0.12, edge=0.6, least=0.1)
 
 
 def _forms(shape: str) -> list[Floats]:
@@ -91,9 +90,9 @@ def plan(request: Request) -> Plan:
     groups = [[radius * form for form in _forms(request.shape)] for radius in radii]
     margin = math.ceil(radii[-1] / 2)
     padded = [np.pad(array, margin, "symmetric") for array in (image, f)]
-    evidence = Edges.of(padded[0]).inflow() - np.float32(K["bg"]) * (1 - padded[1])
+    evidence = Edges.of(padded[0]).inflow() - 1.2 * (1 - padded[1])
     del image, padded
-    seeds = peaks(evidence, margin, ([_weights(form) for form in group] for group in groups), K["least"])
+    seeds = peaks(evidence, margin, ([_weights(form) for form in group] for group in groups), 0.1)
     forms = np.concatenate(groups)
 
     masks = [_piece(form, np.zeros(3)) for form in forms]
@@ -104,14 +103,12 @@ def plan(request: Request) -> Plan:
     cover = footprints(pieces, f.shape)
     sizes, covered = cover.sum(axis=1), cover @ f.ravel()
     mu = (
-        K["mu"] * math.pi / 6 * (diameter * scale) ** 3
+        0.06 * math.pi / 6 * (diameter * scale) ** 3
         if request.mu is None
         else request.mu * scale**3 * request.sides[0] * request.sides[1]
     )
     whole = np.array([mask.mask.sum() for mask in masks])[seeds.templates]
-    costs = (
-        mu * sizes / whole + sizes - covered + K["edge"] * sizes * (1 - seeds.scores / seeds.scores.max(initial=0.1))
-    )
+    costs = mu * sizes / whole + sizes - covered + 0.3 * sizes * (1 - seeds.scores / seeds.scores.max(initial=0.1))
     useful = costs < covered
     settings = {"polarity": polarity, "diameter": diameter, "diameters": (least, greatest), "scale": scale}
     settings["mu"] = mu / (scale**3 * math.prod(request.sides))

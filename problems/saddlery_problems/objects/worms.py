@@ -78,7 +78,7 @@ def _centre_line(line: Points) -> Points:
     """Smoothed, and half a step longer at each end."""
     longer = np.concatenate([[2 * line[0] - line[1]], line, [2 * line[-1] - line[-2]]])
     longer[1:-1] = (longer[:-2] + 2 * longer[1:-1] + longer[2:]) / 4
-    return np.interp(0.5 + _ALONG * len(line), np.arange(len(longer)), longer)
+    return np.asarray(np.interp(0.5 + _ALONG * len(line), np.arange(len(longer)), longer))
 
 
 def _tubes(lines: Points, width: float) -> Floats:
@@ -117,7 +117,12 @@ def plan(request: Request) -> Plan:
     costs = (mu + area * doubt) * _COARSE**2 + cover @ (1 - coarse.ravel())
     useful = costs < cover @ coarse.ravel()
     diameter = math.sqrt(4 * area / math.pi) / scale
-    settings = {"polarity": polarity, "diameter": diameter, "mu": mu / scale**2, "scale": scale * _COARSE}
+    settings: dict[str, Any] = {
+        "polarity": polarity,
+        "diameter": diameter,
+        "mu": mu / scale**2,
+        "scale": scale * _COARSE,
+    }
     settings["diameters"] = diameter * math.sqrt(0.4), diameter * math.sqrt(_LENGTHS[-1])
     detail = {"lines": lines[useful], "width": width, "small": f.shape, "scale": scale}
     return Plan(selection_problem(cover[useful], coarse, costs[useful]), settings, detail)
