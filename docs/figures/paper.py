@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 from skimage import data, draw, measure, transform
 
-from saddlery_problems.covering import cover, decompose
-from saddlery_problems.objects.foregrounds import from_colour, from_local_threshold, from_marks
+from saddlery_problems import cover, decompose, from_colour, from_local_threshold, from_marks
 
 COLOURS = np.array(colormaps["tab10"].colors)
 

@@ -34,7 +34,7 @@ def _claim(name: str, suffixes: Collection[str], out: Path, source: str, inputs:
         record = out / f".{stem}.source"
         present = [path for suffix in suffixes if (path := out / f"{stem}{suffix}").exists()]
         is_own = record.is_file() and record.read_bytes() == source.encode()
-        if not present or (is_own and not any(str(path.resolve()) in inputs for path in present)):
+        if not present or (is_own and not any(path.name in inputs for path in present)):
             break
     record.unlink(missing_ok=True)
     record.write_bytes(source.encode())
@@ -43,7 +43,7 @@ def _claim(name: str, suffixes: Collection[str], out: Path, source: str, inputs:
 
 @contextmanager
 def staged(name: str, out: Path, source: str | None = None, inputs: Collection[str] = ()) -> Iterator[Outputs]:
-    """Outputs that move into `out` at the end. `source` and `inputs` are as in `Job`."""
+    """Outputs that move into `out` at the end. `source` is as in `Job`; `inputs` are names in `out`."""
     from filelock import FileLock
 
     out.mkdir(parents=True, exist_ok=True)

@@ -69,7 +69,9 @@ class SolvingCommand(click.Command):
         require_type(job, Job, f"what the command {self.name} returns", "a Job(problem, name)")
         self._require_fit(job.data, "the job's data")
         _try_writing(job.name, out)
-        data = {"name": job.name, "data": job.data, "source": job.source, "inputs": list(job.inputs)}
+        # Names alone, since a checkpoint should not tell where its user keeps things.
+        inputs = [path.name for path in map(Path, job.inputs) if path.parent == out.resolve()]
+        data = {"name": job.name, "data": job.data, "source": job.source, "inputs": inputs}
         sequel = Sequel(command, data, "command", out)
         result = solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **options)
         return result, self.deliver(job.problem, result, sequel)
@@ -84,7 +86,7 @@ class SolvingCommand(click.Command):
         assert sequel.out is not None
         job = sequel.data
         self._require_fit(job["data"], "the saved data, which another version may have written,")
-        with staged(job["name"], sequel.out, job.get("source"), job.get("inputs", ())) as outputs:
+        with staged(job["name"], sequel.out, job["source"], job["inputs"]) as outputs:
             self.finish(problem, result, outputs, **job["data"])
         return outputs
 
