@@ -73,6 +73,7 @@ def test_an_object_cut_by_the_border_is_marked():
     objects = find_objects(painted(masks, [1, 0.6, 0.9]), diameter=28)
     assert_found(objects, masks)
     assert [row["border"] for row in objects.table] == [True, False, False]
+    assert objects.table[0]["area"] == pytest.approx(masks[0].sum(), rel=0.1)
     assert [row["intensity"] for row in objects.table] == pytest.approx([1, 0.6, 0.9], abs=0.1)
 
 
@@ -91,7 +92,8 @@ WORMS = np.array(
 
 @pytest.mark.parametrize("hints", [{}, {"diameter": 33, "polarity": "dark"}, {"foreground": WORMS.any(axis=0)}])
 def test_crossing_and_bent_worms(hints):
-    objects = find_objects(1 - 0.6 * painted(WORMS), "worm", **hints)
+    rim = np.arange(220) < 9  # of a dark well, cut off by the border
+    objects = find_objects(1 - 0.6 * painted(WORMS) - 0.9 * rim, "worm", **hints)
     assert_found(objects, WORMS, 0.7)
     assert [row["length"] for row in objects.table] == pytest.approx([100] * 4, rel=0.16)
 

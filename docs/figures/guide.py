@@ -20,7 +20,7 @@ HERE, SIDE = Path(__file__).parent, 440
 def overlay(image, **hints):
     with tempfile.TemporaryDirectory() as folder:
         objects = find_objects(image, **hints)
-        print(len(objects), objects.settings, objects.table[:2])
+        print(len(objects), objects.settings, objects.table[4:8])
         return Image.open(write_objects(objects, "image", folder, image)["overlay"]).convert("RGB")
 
 
@@ -37,8 +37,8 @@ if __name__ == "__main__":
         return imread(Path(sys.argv[1], collection, "images", f"{name}.png"))
 
     nuclei = read("dsb2018", "295ac4ecf2")
-    plain = Image.fromarray(viewable(nuclei.reshape(*nuclei.shape[:2], -1)[..., :3]))
-    save("guide.jpg", plain, overlay(nuclei, shape="ellipse", spacing=0.5))
+    plain = Image.fromarray(viewable(nuclei[..., None])[..., 0])
+    save("guide.jpg", plain, overlay(nuclei, shape="ellipse"))
     worms = read("bbbc010", "A05")[40:480, 135:575]
     save("kinds.jpg", overlay(worms, shape="worm"), overlay(read("dsb2018", "0e4c2e2780")[..., :3], shape="ellipse"))
     overlay(data.coins()).save(HERE.parent / "coins.jpg", quality=80)

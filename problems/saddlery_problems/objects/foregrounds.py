@@ -12,6 +12,7 @@ from skimage.filters import threshold_otsu
 
 from saddlery import InputError
 from saddlery.arrays import Floats, Indices, real_array, require_number
+from saddlery_problems.objects.thresholds import ramp
 
 _BINS = 32
 """Along each axis of a histogram."""
@@ -37,11 +38,6 @@ def _checked_marks(marks: ArrayLike, shape: tuple[int, ...]) -> Floats:
         if not (labels == label).any():
             raise InputError(f"no {name} is marked: set some pixels of marks to {label}")
     return labels
-
-
-def _ramp(height: Floats, threshold: Floats | float, contrast: Floats | float) -> Floats:
-    """One half at the threshold, and 0 or 1 from a quarter of the contrast away."""
-    return np.clip(0.5 + 2 * (height - threshold) / contrast, 0, 1)
 
 
 def _density(bins: Indices) -> Floats:
@@ -91,7 +87,7 @@ def from_colour(
         return np.zeros(pixels.shape[:2])
     is_far = distance > threshold_otsu(distance.ravel())
     near, far = distance[~is_far].mean(), distance[is_far].mean()
-    return _ramp(distance, (near + far) / 2, near - far if background is None else far - near)
+    return ramp(distance, (near + far) / 2, near - far if background is None else far - near)
 
 
 def from_local_threshold(image: ArrayLike, window: float, polarity: Literal["bright", "dark"] = "bright") -> Floats:
@@ -115,4 +111,4 @@ def from_local_threshold(image: ArrayLike, window: float, polarity: Literal["bri
     noise = 3.5 * np.median(np.abs(grey - smooth))
     least = max(noise, threshold_otsu(height.round(9).ravel()) / 2, 1e-3)
     threshold = np.maximum(ndimage.maximum_filter(height, 2 * reach + 1) / 2, least)
-    return _ramp(height, threshold, 2 * threshold)
+    return ramp(height, threshold, 2 * threshold)

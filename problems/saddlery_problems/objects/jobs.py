@@ -18,13 +18,13 @@ from saddlery_problems.images import Picture, images_in, read_foreground, read_m
 from saddlery_problems.images.calibration import MICROMETRES
 from saddlery_problems.objects import foregrounds
 from saddlery_problems.objects.finding import finish_objects, pose
-from saddlery_problems.objects.foreground import find_foreground
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.outputs import fingerprint, write_all, write_joint_table
 from saddlery_problems.objects.overlay import viewable
 from saddlery_problems.objects.parameters import Colour
 from saddlery_problems.objects.posed import Polarity, resized
 from saddlery_problems.objects.shapes import variants
+from saddlery_problems.objects.thresholds import find_foreground
 
 _OWN_PICTURES = ".overlay.png", ".labels.tif"
 

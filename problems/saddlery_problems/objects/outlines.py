@@ -66,4 +66,5 @@ def plan(request: Request) -> Plan:
 
 def answer(problem: SaddleProblem, result: Result, shape: Shape, polygons: Any, small: Shape) -> Answer:
     chosen, objective = selected(problem, result)
-    return Answer([Piece.inside(zoomed(polygons[j], small, shape)) for j in chosen], objective)
+    # Beyond the image an outline follows its mirrored margin, which says nothing of the object.
+    return Answer([Piece.inside(zoomed(polygons[j], small, shape)).clipped(shape) for j in chosen], objective)

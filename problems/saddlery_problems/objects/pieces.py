@@ -44,6 +44,11 @@ class Piece(NamedTuple):
         ]
         return tuple(slice(*pair) for pair in ends), self.mask[tuple(own)]
 
+    def clipped(self, shape: Shape) -> Self:
+        """Without what lies beyond an image of `shape`."""
+        window, patch = self.within(shape)
+        return self._replace(corner=tuple(cut.start for cut in window), mask=patch)
+
 
 def zoomed(points: Floats, small: Shape, large: Shape) -> Floats:
     """Points of an image of shape `small`, in the same picture at shape `large`."""

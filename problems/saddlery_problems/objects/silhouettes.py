@@ -16,11 +16,11 @@ from saddlery.operators import TemplateBank
 from saddlery_problems.covering import covering_problem
 from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
-from saddlery_problems.objects.foreground import Foreground, find_foreground, levelled
 from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
 from saddlery_problems.objects.shapes import Outline, family
 from saddlery_problems.objects.sizes import Widths, estimate_widths
+from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
 
 _FIRST_LOOK = 500_000
 """Pixels in the copy that sizes are first estimated on."""
@@ -40,13 +40,19 @@ def _has_two_levels(smooth: Floats, detail: Floats) -> bool:
     if min(map(np.count_nonzero, cores)) <= 0.15 * rarer:
         return False
     contrast = smooth[cores[1]].mean() - smooth[cores[0]].mean()
+    steepness, is_even = np.hypot(*np.gradient(smooth)), []
     for core in cores:
         # Smoothing leaves 0.32 times as much of white noise as it takes away. Strays may be a few dim objects.
         noise, deviation = 0.4 * detail[core].std(), smooth[core] - np.median(smooth[core])
         strays = np.count_nonzero(np.abs(deviation) > 3 * noise + 0.07 * contrast)
-        if deviation.std() > noise + 0.025 * contrast or strays > 0.06 * rarer:
-            return False
-    return True
+        is_even.append(deviation.std() < noise + 0.025 * contrast and strays < 0.06 * rarer)
+    if all(is_even) or not any(is_even):
+        return all(is_even)
+    # On an even ground, objects may differ in level, as long as each is flat and far from the threshold.
+    ground, objects = cores if is_even[0] else cores[::-1]
+    heights = np.abs(smooth[objects] - np.median(smooth[ground]))
+    is_solid = np.median(steepness[objects]) < 1.4 * np.median(steepness[ground]) + 0.005 * contrast
+    return bool(is_solid and np.quantile(heights, 0.03) > 0.5 * contrast and objects.mean() < 0.5)
 
 
 def is_flat(grey: Grey) -> bool:

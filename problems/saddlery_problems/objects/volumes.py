@@ -15,6 +15,7 @@ from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Reques
 from saddlery_problems.objects.seeds import Edges, peaks
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
 from saddlery_problems.objects.sizes import estimate_widths
+from saddlery_problems.objects.thresholds import ramp
 
 _DIAMETER = 12
 """Of a typical object in the working volume."""
@@ -71,7 +72,7 @@ def _foreground(request: Request, scale: float, polarity: Polarity | None) -> tu
         (low.var() * len(low) + high.var() * len(high)) / len(sample)
     ):
         return sign * image, np.zeros_like(image), polarity  # noise alone splits as well as this
-    return sign * image, np.clip(0.5 + (smooth - level) * (2 * sign / contrast), 0, 1), polarity
+    return sign * image, ramp(smooth, level, float(sign * contrast)), polarity
 
 
 def plan(request: Request) -> Plan:

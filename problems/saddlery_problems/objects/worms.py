@@ -15,6 +15,7 @@ from saddlery_problems.objects.pieces import Mask, Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
 from saddlery_problems.objects.sizes import estimate_widths
+from saddlery_problems.objects.thresholds import ramp
 from saddlery_problems.objects.tracing import STEP, WIDTH, Curve, curves
 
 _ALONG = np.linspace(0, 1, 21)
@@ -26,11 +27,12 @@ _COARSE = 0.6
 
 def _height(grey: Grey, polarity: Polarity, window: int) -> Grey:
     """How far thin things stand out. Dark ones are measured as the share of the light that they take."""
-    smooth = ndimage.gaussian_filter(grey, 0.7)
+    # Without the margin, the strip of a wide thing that the border cuts off would look thin.
+    smooth, inner = np.pad(ndimage.gaussian_filter(grey, 0.7), window, "edge"), np.s_[window:-window, window:-window]
     if polarity == "bright":
-        return np.asarray(ndimage.white_tophat(smooth, window))
+        return np.asarray(ndimage.white_tophat(smooth, window)[inner])
     light = ndimage.grey_closing(smooth, window)
-    return np.asarray((light - smooth) / (light + 0.02))
+    return np.asarray(((light - smooth) / (light + 0.02))[inner])
 
 
 def _polarity(grey: Grey) -> Polarity:
@@ -49,7 +51,7 @@ def _foreground(request: Request, scale: float, polarity: Polarity, window: floa
     level, ground = 0.55 * float(threshold_otsu(height)), float(np.median(height))
     if level <= 1.2 * ground or not level:
         return height, np.zeros_like(height)
-    return height, np.clip(0.5 + (height - level) / (level - ground), 0, 1)
+    return height, ramp(height, level, 2 * (level - ground))
 
 
 def _typical_area(mask: Mask, width: float) -> float:

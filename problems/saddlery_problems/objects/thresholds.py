@@ -1,8 +1,9 @@
 """Finds the foreground of a grey image whose light may be uneven."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
@@ -17,6 +18,11 @@ _SAMPLES = 10_000
 class Foreground(NamedTuple):
     probability: Floats
     polarity: Polarity
+
+
+def ramp(height: NDArray[Any], threshold: Floats | float, contrast: Floats | float) -> NDArray[Any]:
+    """One half at the threshold, and 0 or 1 from a quarter of the contrast away."""
+    return np.asarray(np.clip(0.5 + 2 * (height - threshold) / contrast, 0, 1))
 
 
 def _surface(image: Floats, where: Mask, degree: int, stiffness: float = 1e-5) -> Floats:
@@ -116,4 +122,4 @@ def find_foreground(grey: Floats, polarity: Polarity | None = None) -> Foregroun
         split = smoother
     if not split.shows_objects(noise):
         return Foreground(np.zeros_like(grey), polarity)
-    return Foreground(np.clip(0.5 + 2 * (split.height - split.threshold) / split.contrast, 0, 1), polarity)
+    return Foreground(ramp(split.height, split.threshold, split.contrast), polarity)
