@@ -84,7 +84,8 @@ class Saver:
 
     def __call__(self, run: Run, status: Status | None) -> None:
         self._keep_iterate(run)
-        started = time.perf_counter()
+        # The arrays of a first state are mostly equal and stored once, so later saves take longer.
+        started, patience = time.perf_counter(), 200 if run.snapshot.state.iteration else 600
         if status is None and started < self._due and self._waiting_bytes < _MOST_WAITING_BYTES:
             return
         try:
@@ -94,7 +95,7 @@ class Saver:
                 raise InputError(f"cannot save the checkpoint {self.path}: {error}") from error
             warnings.warn(f"{self.path} was not saved and is as it was before: {error}", stacklevel=1)
         now, self._waiting_bytes = time.perf_counter(), 0
-        self._due = now + (max(_LEAST_INTERVAL, 200 * (now - started)) if self._every is None else self._every)
+        self._due = now + (max(_LEAST_INTERVAL, patience * (now - started)) if self._every is None else self._every)
 
     def _keep_iterate(self, run: Run) -> None:
         state, every = run.snapshot.state, self._keep_every

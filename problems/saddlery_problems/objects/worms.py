@@ -58,7 +58,7 @@ def _typical_area(mask: Mask, width: float) -> float:
     """That of the components which are neither specks nor clumps."""
     areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
     areas = areas[areas >= min(4 * width**2, areas.max(initial=0))]
-    return float(np.quantile(areas, 0.35)) if len(areas) else 10 * width**2
+    return float(np.quantile(areas, 0.25)) if len(areas) else 10 * width**2
 
 
 def _stretches(traced: Iterable[Curve], steps: float) -> Iterator[tuple[Points, float, float]]:
