@@ -70,11 +70,11 @@ def test_overlapping_objects_keep_their_whole_outlines_under_uneven_light():
 
 def test_an_object_cut_by_the_border_is_marked():
     masks = np.array([ellipsoid((70, 100), centre, 14) for centre in [(3, 30), (40, 35), (42, 72)]])
-    objects = find_objects(painted(masks, [1, 0.6, 0.9]), diameter=28)
+    objects = find_objects(painted(masks, [1, 0.3, 0.9]), diameter=28)
     assert_found(objects, masks)
     assert [row["border"] for row in objects.table] == [True, False, False]
     assert objects.table[0]["area"] == pytest.approx(masks[0].sum(), rel=0.1)
-    assert [row["intensity"] for row in objects.table] == pytest.approx([1, 0.6, 0.9], abs=0.1)
+    assert [row["intensity"] for row in objects.table] == pytest.approx([1, 0.3, 0.9], abs=0.1)
 
 
 def worm(middle, angle, bend):
@@ -120,6 +120,43 @@ def test_own_templates_are_found_turned_and_mirrored():
     assert len(dictionary) == 8
     assert_found(find_objects(image + masks.any(axis=0), dictionary), masks, 1)
     assert len(variants(np.ones((5, 5)), turns=4, scales=[1, 2], mirror=True)) == 2
+
+
+SPOT = np.array([ellipsoid((200, 200), (100, 100), 5)])
+BARS = np.array([np.pad(np.ones((8, 50), bool), ((12 + 25 * k, 75 - 25 * k), (20, 30))) for k in range(3)])
+SIZES = np.array(
+    [ellipsoid((140, 260), (20 + 30 * (k // 3), 20 + 30 * (k % 3)), 8) for k in range(9)]
+    + [ellipsoid((140, 260), (70, 170), 55)]
+)
+GRID = np.array([ellipsoid((160, 160), (15 + 25 * i, 15 + 25 * j), 9) for i in range(6) for j in range(6)])
+RARE = np.array([ellipsoid((64, 128, 128), (16, at, at), 5) for at in (20, 45)])
+FAT = np.array([ndimage.binary_dilation(mask, iterations=4) for mask in WORMS[2:]])
+
+
+@pytest.mark.parametrize(
+    ("image", "masks", "hints"),
+    [
+        (painted(SPOT, noise=0.08), SPOT, {}),
+        (SPOT[0], SPOT, {}),
+        (painted(BARS), BARS, {"shape": "rod"}),
+        (SIZES.any(axis=0), SIZES, {}),
+        (SIZES.any(axis=0), SIZES, {"diameter": (10, 150)}),
+        (ndimage.label(GRID.any(axis=0))[0], GRID, {}),
+        (painted(RARE, noise=0.17), RARE, {"diameter": 10}),
+        (painted(FAT), FAT, {"shape": "worm"}),
+    ],
+    ids=["spot in noise", "spot", "long rods", "mixed sizes", "wide range", "labels", "rare balls", "fat worms"],
+)
+def test_plain_scenes_are_counted_right(image, masks, hints):
+    assert_found(find_objects(image, **hints), masks, 0.6)
+
+
+def test_a_hot_pixel_and_pasted_settings_change_nothing():
+    usual, hot = find_objects(data.coins()), data.coins().astype(np.uint16)
+    hot[5, 5] = 65535
+    assert len(find_objects(hot)) == len(usual)
+    pasted = {name: float(f"{usual.settings[name]:.1f}") for name in ("diameter", "mu")}
+    assert find_objects(data.coins(), polarity="bright", **pasted).table == usual.table
 
 
 def test_the_form_of_the_array_does_not_matter():

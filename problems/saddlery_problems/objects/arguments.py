@@ -32,6 +32,14 @@ def _mean_of_channels(image: ArrayLike, is_volume: bool) -> NDArray[Any]:
     return np.array(pixels, np.float32 if pixels.itemsize <= 2 else None)
 
 
+def _is_label_image(levels: NDArray[Any]) -> bool:
+    """Exactly even patches on a ground of zero. Their values may be mere numbers, so only their being there counts."""
+    left, right = levels[..., :-1], levels[..., 1:]
+    inside = (left != 0) & (right != 0)
+    is_ground = levels.min() == 0 and np.mean(levels[..., [0, -1]] == 0) > 0.5
+    return bool(is_ground and np.count_nonzero(inside & (left == right)) > 0.9 * np.count_nonzero(inside))
+
+
 def _stretched(levels: NDArray[Any]) -> NDArray[np.float32]:
     """From 0 to 1, in steps that hide the rounding which tells one picture's file formats apart."""
     low = float(levels.min())
@@ -98,7 +106,7 @@ def checked(
             f"in {levels.ndim}-D the shape must be {', '.join(_SHAPES[levels.ndim])}{others}; got {name!r}"
         )
     request = Request(
-        _stretched(levels),
+        _stretched(levels > levels.min() if polarity != "dark" and _is_label_image(levels) else levels),
         name,
         *_diameters(diameter, max(levels.shape)),
         polarity,

@@ -23,7 +23,7 @@ def _geometry(piece: Piece, sides: Floats) -> dict[str, float]:
     centre, size, ndim = points.mean(axis=0), len(points) * float(sides.prod()), len(sides)
     directions = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1]
     extents = np.ptp(points @ directions, axis=0) + sides.min() / 2
-    length, width, angle = extents[0], extents[-1], math.atan2(-directions[-2, 0], directions[-1, 0])
+    length, width, angle = extents.max(), extents.min(), math.atan2(-directions[-2, 0], directions[-1, 0])
     if piece.axes and np.ptp(sides) == 0:
         length, width, angle = piece.axes[0] * sides[0], piece.axes[1] * sides[0], piece.axes[2]
     found = dict(zip("xyz", centre[::-1].tolist(), strict=False))

@@ -46,12 +46,17 @@ class Look(NamedTuple):
         return np.stack([self.points.imag, self.points.real], axis=-1) - DIAMETER
 
     @classmethod
-    def at(cls, image: Grey, shape: str, least: float, greatest: float, spread: float, typical: float = 1.0) -> Self:
-        """For bright objects in a working image. The sizes are shares of `DIAMETER`; `spread` is as for `cues`."""
+    def at(
+        cls, image: Grey, noise: float, shape: str, least: float, greatest: float, spread: float, typical: float = 1.0
+    ) -> Self:
+        """For bright objects in a working image with this noise.
+
+        The sizes are shares of `DIAMETER`; `spread` is as for `cues`.
+        """
         edges = Edges.of(np.pad(image, DIAMETER, "symmetric"))
         found = contours(image, edges, shape, least * DIAMETER, greatest * DIAMETER)
         m = evidence.measures(edges, found)
-        m, plausible = m._replace(size=m.size - math.log(typical)), m.support > 0.3
+        m, plausible = m._replace(size=m.size - math.log(typical)), (m.support > 0.3) & (m.relief > 1.6 * noise)
         found, m = found[plausible], evidence.Measures(*(x[plausible] for x in m))
         look = cls(found, m, {}, np.empty(0), np.empty(0, np.intp))
         # What is typical is taken first from the sharpest outlines, and then from those that this favours.
@@ -99,12 +104,13 @@ def survey(request: Request) -> tuple[float, Polarity]:
     steps = math.floor(math.log(max(min(request.shape_at(1.0)) / 15, 1), 1.8))
     ladder = [request.diameter] if request.diameter else [9 * 1.8**step for step in range(steps + 1)]
     polarities: list[Polarity] = [request.polarity] if request.polarity else ["bright", "dark"]
-    tried = []
+    tried, noise = [], request.noise()
+    rough = "rod" if request.shape == "rod" else "disk"
     for diameter in ladder:
         scale = min(DIAMETER / diameter, MOST_ZOOM)
         image, share = _glimpse(request, scale, _GLIMPSE)
         for polarity in polarities:
-            look = Look.at(oriented(image, polarity), "rod" if request.shape == "rod" else "disk", 0.75, 1.35, 0.25)
+            look = Look.at(oriented(image, polarity), noise * min(scale, 1), rough, 0.75, 1.35, 0.25)
             tried.append(
                 (_conviction(look).sum() / (share * scale**2), _middle_size(look) * DIAMETER / scale, polarity)
             )
@@ -112,5 +118,6 @@ def survey(request: Request) -> tuple[float, Polarity]:
     if request.diameter:
         return request.diameter, polarity
     scale = min(DIAMETER / diameter, MOST_ZOOM)
-    look = Look.at(oriented(_glimpse(request, scale, 2 * _GLIMPSE)[0], polarity), request.shape, 0.55, 1.8, 0.25)
-    return _middle_size(look) * DIAMETER / scale, polarity
+    image = oriented(_glimpse(request, scale, 2 * _GLIMPSE)[0], polarity)
+    look = Look.at(image, noise * min(scale, 1), request.shape, 0.55, 1.8, 0.25)
+    return round(_middle_size(look) * DIAMETER / scale, 1), polarity  # as it is printed, to be pasted back

@@ -10,7 +10,7 @@ from saddlery.arrays import Shape, require_memory
 from saddlery_problems.objects.contours import DIAMETER
 from saddlery_problems.objects.looks import MOST_ZOOM, Look, oriented, survey
 from saddlery_problems.objects.pieces import Piece, zoomed
-from saddlery_problems.objects.posed import Answer, Grey, Plan, Request, resized
+from saddlery_problems.objects.posed import Answer, Plan, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
 
 _RANGE = 1.22**3
@@ -33,26 +33,26 @@ def look_at(request: Request) -> tuple[Look, Shape, dict[str, Any]]:
     require_memory(_BYTES_A_PIXEL * math.prod(shape), "the image")
     spread = math.log(greatest / least) / 2 if request.diameters else 0.0
     image = oriented(resized(request.grey, shape), polarity)
-    look = Look.at(image, request.shape, least / unit, greatest / unit, spread, diameter / unit)
+    look = Look.at(
+        image, request.noise() * min(scale, 1), request.shape, least / unit, greatest / unit, spread, diameter / unit
+    )
     return look, shape, {"polarity": polarity, "diameter": diameter, "diameters": (least, greatest), "scale": scale}
 
 
-def _shows_objects(look: Look, grey: Grey, scale: float) -> bool:
-    """Scores compare outlines with one another, so the best of them must also be more than noise or shading."""
+def _shows_objects(look: Look) -> bool:
+    """Scores compare outlines with one another, so one of the best must also be sharper than shading."""
     m, best = look.measures, look.leaders[:5]
-    noise = math.sqrt(np.mean(np.square(np.diff(np.diff(grey[:1000, :1000], axis=0), axis=1))) / 4)
-    is_sharp = m.support[best] > np.where(m.beyond[best] > 0.2, 0.7, 0.45)  # shading makes soft blobs at the border
-    return bool(np.any(is_sharp & (m.relief[best] > 1.8 * noise * min(scale, 1))))
+    return bool(np.any(m.support[best] > np.where(m.beyond[best] > 0.2, 0.7, 0.45)))
 
 
 def plan(request: Request) -> Plan:
     look, shape, settings = look_at(request)
     scale = settings["scale"]
     typical = math.pi / 4 * (settings["diameter"] * scale) ** 2
-    mu = _MU_SHARE * typical if request.mu is None else request.mu * scale**2
+    mu = round(_MU_SHARE * typical / scale**2, 1) if request.mu is None else request.mu
     # In units of a typical area. It is what a candidate costs less than its pixels, and how far it may overlap others.
-    merits = 0.47 * np.tanh((look.scores - _LEAST_SCORE) / 7) - mu / typical
-    likely = (merits > 0) & _shows_objects(look, request.grey, scale)
+    merits = 0.47 * np.tanh((look.scores - _LEAST_SCORE) / 7) - mu * scale**2 / typical
+    likely = (merits > 0) & _shows_objects(look)
     if request.diameters:
         likely &= np.abs(look.measures.size) <= math.log(1.1 * request.diameters[1] / settings["diameter"])
     polygons = look.polygons[likely]
@@ -61,7 +61,7 @@ def plan(request: Request) -> Plan:
     # With the root of the area, neither one large outline nor several small ones have the advantage.
     costs = np.maximum(areas - merits[likely] * np.sqrt(areas * typical), 0)
     problem = selection_problem(cover, np.ones(shape), costs)
-    return Plan(problem, settings | {"mu": mu / scale**2}, {"polygons": polygons, "small": shape})
+    return Plan(problem, settings | {"mu": mu}, {"polygons": polygons, "small": shape})
 
 
 def answer(problem: SaddleProblem, result: Result, shape: Shape, polygons: Any, small: Shape) -> Answer:

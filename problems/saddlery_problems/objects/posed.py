@@ -1,5 +1,6 @@
 """What the four methods of `find_objects` share: their input, and the form of their output."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -28,6 +29,11 @@ class Request(NamedTuple):
     sides: tuple[float, ...]
     """Of a pixel, relative to its side along the last axis."""
     mu: float | None
+
+    def noise(self) -> float:
+        """Its standard deviation, from the finest diagonal detail. The largest details are edges or hot pixels."""
+        detail = np.abs(np.diff(np.diff(self.grey[:1000, :1000], axis=0), axis=1))
+        return math.sqrt(np.mean(np.square(detail.clip(0, np.quantile(detail, 0.995))))) / 2
 
     def shape_at(self, scale: float) -> Shape:
         """Of the same picture with square pixels, `scale` of them to one of the image's."""

@@ -84,6 +84,32 @@ def family(shape: str, least: float, greatest: float, *, by_width: bool) -> list
     return outlines
 
 
+def lone_outlines(mask: NDArray[np.bool_], scale: float, known: list[Outline]) -> list[Outline]:
+    """Those of the mask's components that have the family's shape, but are longer or larger than any in it.
+
+    The mask is shrunk by `scale`. Without these, several templates would tile such an object.
+    """
+    shape, found = known[0].shape, dict[tuple[int, ...], Outline]()
+    longest, largest = max(ASPECTS[shape]), max(outline.area for outline in known) * scale**2
+    labels, _ = ndimage.label(mask)
+    for number, window in enumerate(ndimage.find_objects(labels), 1):
+        points = np.argwhere(labels[window] == number).astype(float)
+        points -= points.mean(axis=0)
+        spreads, axes = np.linalg.eigh(points.T @ points / len(points) + np.eye(2) / 12)
+        aspect = math.sqrt(spreads[1] / spreads[0]) * (1.08 if shape == "rod" else 1)
+        unit = Outline(shape, aspect if longest > 1 else 1.0, 1.0, math.atan2(-axes[0, 1], axes[1, 1]) % math.pi)
+        outline = unit.scaled(math.sqrt(len(points) / unit.area))
+        is_new = unit.length > 1.1 * longest or len(points) > 1.15 * largest
+        if (
+            is_new
+            and outline.width >= 3
+            and np.mean(outline._gauge(*points.T) <= 1) > (0.93 if shape == "rod" else 0.965)
+        ):
+            key = math.log(outline.length) / 0.07, math.log(outline.width) / 0.1, outline.angle * (aspect - 1) * 4
+            found.setdefault(tuple(map(round, key)), outline.scaled(1 / scale))
+    return list(found.values())[:100]
+
+
 def variants(
     template: ArrayLike, turns: int = 1, scales: Iterable[float] = (1.0,), mirror: bool = False
 ) -> list[Floats]:

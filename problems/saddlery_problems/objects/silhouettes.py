@@ -18,7 +18,7 @@ from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
 from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
-from saddlery_problems.objects.shapes import Outline, family
+from saddlery_problems.objects.shapes import Outline, family, lone_outlines
 from saddlery_problems.objects.sizes import Widths, estimate_widths
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
 
@@ -57,7 +57,7 @@ def _has_two_levels(smooth: Floats, detail: Floats) -> bool:
 
 def is_flat(grey: Grey) -> bool:
     """Whether the image is two levels under smooth light, and noise, so that a mask says all that it does."""
-    if min(grey.shape) < 8 or not grey.any():
+    if min(grey.shape) < 8 or np.all((grey == 0) | (grey == 1)):
         return True
     window = grey[busiest(grey, (400, 400), 1.0)[0]].astype(float)
     smooth = ndimage.gaussian_filter(window, 1.0)
@@ -123,8 +123,13 @@ def plan(request: Request) -> Plan:
     mu = request.mu
     if mu is None:
         mu = min(outline.area for outline in outlines) * min(0.6, _MU_SHARE * (typical / least) ** 2)
-    problem = covering_problem(f, [outline.scaled(scale).mask() for outline in outlines], mu * scale**2)
     settings = _settings([outline.diameter for outline in outlines], polarity, mu, scale)
+    outlines += [
+        one
+        for one in lone_outlines(f > 0.5, scale, outlines)
+        if request.diameter is None or one.diameter <= diameters[1]
+    ]
+    problem = covering_problem(f, [outline.scaled(scale).mask() for outline in outlines], mu * scale**2)
     return Plan(problem, settings, {"f": f, "outlines": outlines, "scale": scale})
 
 
@@ -146,6 +151,28 @@ def plan_templates(request: Request, templates: Iterable[ArrayLike]) -> Plan:
     return Plan(covering_problem(f, bank.templates, mu), settings, {"f": f})
 
 
+def _without_twins(pieces: list[Piece], shape: Shape) -> list[Piece]:
+    """Where mu suits small objects, the rim that one template leaves of a large one pays for a near copy of it."""
+    depth, parts = np.zeros(shape, np.int16), [piece.within(shape) for piece in pieces]
+    for window, patch in parts:
+        depth[window] += patch
+
+    def own_share(k: int) -> float:
+        window, patch = parts[k]
+        alone = patch & (depth[window] == 1)
+        if alone.sum() < 0.4 * patch.sum():  # a sliver does not count
+            alone = ndimage.binary_opening(alone, np.ones((2, 2)))
+        return float(alone.sum() / max(patch.sum(), 1))
+
+    kept = []
+    for k in sorted(range(len(pieces)), key=own_share):
+        if own_share(k) < 0.1:
+            depth[parts[k][0]] -= parts[k][1]
+        else:
+            kept.append(pieces[k])
+    return kept
+
+
 def answer(
     problem: SaddleProblem, result: Result, shape: Shape, f: Floats, outlines: Any = None, scale: float = 1.0
 ) -> Answer:
@@ -160,4 +187,4 @@ def answer(
             outline = Outline(*outlines[k])
             points = zoomed(scale * polygon(outline)[:, ::-1] + (row, column), f.shape, shape)
             pieces.append(Piece.inside(points, outline[1:]))
-    return Answer(pieces, covering.objective)
+    return Answer(pieces if outlines is None else _without_twins(pieces, shape), covering.objective)

@@ -54,6 +54,21 @@ def _weights(form: Floats) -> Grey:
     return np.asarray(shares / np.sqrt(sum(np.square(np.gradient(np.pad(shares, 1))))).sum(), np.float32)
 
 
+def _split(values: Grey) -> tuple[float, float] | None:
+    """The threshold and the contrast. None if noise alone would split as well."""
+    level = float(threshold_otsu(values))
+    low, high = values[values <= level], values[values > level]
+    if not len(high):
+        return None
+    contrast = float(high.mean() - low.mean())
+    if contrast > 3.2 * math.sqrt((low.var() * len(low) + high.var() * len(high)) / len(values)):
+        return level, contrast
+    # Where objects are rare, Otsu's method splits the noise, and they are what lies far outside it.
+    ground = float(np.median(values))
+    far = values[np.abs(values - ground) > 10 * np.median(np.abs(values - ground))] - ground
+    return (ground + (height := float(np.median(far))) / 2, abs(height)) if len(far) >= 20 else None
+
+
 def _foreground(request: Request, scale: float, polarity: Polarity | None) -> tuple[Grey, Grey, Polarity]:
     """The volume with bright objects, its foreground, and the polarity. Objects are the rarer side at the faces."""
     shape = request.shape_at(scale)
@@ -61,18 +76,13 @@ def _foreground(request: Request, scale: float, polarity: Polarity | None) -> tu
     image = resized(request.grey, shape)
     smooth = ndimage.gaussian_filter(image, 0.8)
     sample = smooth.ravel()[:: 1 + 2 * (smooth.size // 1_000_000)]
-    level = threshold_otsu(sample)
+    level, contrast = _split(sample) or (float(sample.max()), math.inf)
     faces = np.concatenate([np.take(smooth, [0, -1], axis).ravel() for axis in range(3)])
     polarity = polarity or ("bright" if np.mean(faces > level) + np.mean(sample > level) < 1 else "dark")
-    sign = np.float32(1 if polarity == "bright" else -1)
+    sign = 1 if polarity == "bright" else -1
     if request.foreground is not None:
         return sign * image, resized(request.foreground, shape).clip(0, 1), polarity
-    low, high = sample[sample <= level], sample[sample > level]
-    if not len(high) or (contrast := high.mean() - low.mean()) < 3.2 * math.sqrt(
-        (low.var() * len(low) + high.var() * len(high)) / len(sample)
-    ):
-        return sign * image, np.zeros_like(image), polarity  # noise alone splits as well as this
-    return sign * image, ramp(smooth, level, float(sign * contrast)), polarity
+    return sign * image, ramp(smooth, level, sign * contrast) * (contrast < math.inf), polarity
 
 
 def plan(request: Request) -> Plan:

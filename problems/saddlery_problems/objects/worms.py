@@ -54,6 +54,20 @@ def _foreground(request: Request, scale: float, polarity: Polarity, window: floa
     return height, ramp(height, level, 2 * (level - ground))
 
 
+def _first_foreground(request: Request, scale: float, polarity: Polarity) -> Grey:
+    """A window narrower than the worms shows only their tips, so it grows while that brings out much more."""
+    if request.diameter:
+        return _foreground(request, scale, polarity, 0.8 * request.diameter * scale)[1]
+    window = max(request.shape_at(scale)) / 24
+    height, f = _foreground(request, scale, polarity, window)
+    for _ in range(3):
+        wider = _foreground(request, scale, polarity, window := 2 * window)
+        if np.vdot(*wider) <= 1.8 * np.vdot(height, f):
+            break
+        height, f = wider
+    return f
+
+
 def _typical_area(mask: Mask, width: float) -> float:
     """That of the components which are neither specks nor clumps."""
     areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
@@ -96,8 +110,7 @@ def plan(request: Request) -> Plan:
     if request.diameter:
         first = min(first, 30 / request.diameter)
     polarity = request.polarity or _polarity(resized(request.grey, request.shape_at(first)))
-    window = 0.8 * request.diameter * first if request.diameter else max(request.shape_at(first)) / 24
-    widths = estimate_widths(_foreground(request, first, polarity, window)[1].astype(float))
+    widths = estimate_widths(_first_foreground(request, first, polarity))
     scale = min(WIDTH * first / widths.typical, 2.0) if widths else first
     height, f = _foreground(request, scale, polarity, 3.5 * WIDTH)
     width = widths.typical * scale / first if widths else WIDTH
@@ -117,7 +130,8 @@ def plan(request: Request) -> Plan:
         [Piece.inside(tube) for tube in zoomed(_tubes(lines, width), f.shape, coarse.shape)], coarse.shape
     )
     costs = (mu + area * doubt) * _COARSE**2 + cover @ (1 - coarse.ravel())
-    useful = costs < cover @ coarse.ravel()
+    doubles_back = (np.abs(lines[:, :, None] - lines[:, None]) < width / 2) & (np.abs(_ALONG[:, None] - _ALONG) > 0.25)
+    useful = (costs < cover @ coarse.ravel()) & (doubles_back.sum(axis=(1, 2)) <= 4)
     diameter = math.sqrt(4 * area / math.pi) / scale
     settings: dict[str, Any] = {
         "polarity": polarity,
