@@ -274,3 +274,5 @@ def test_files_of_released_formats_open_and_go_on(name):
     summary = json.loads(saddlery(f"resume {name} --json"))
     assert summary["primal"] == pytest.approx(expected["primal"], rel=2 * stored.options["tol"])
     assert summary.get("count") == expected.get("count")
+    if "objects" in expected:
+        assert len(resume(name)) == expected["objects"]
