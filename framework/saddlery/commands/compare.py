@@ -65,7 +65,7 @@ def compare_command(checkpoints: tuple[Path, ...], samples: tuple[str, ...], as_
     if (options["out"] / "comparison.h5").exists():
         click.echo(f"Runs that are in {options['out']} already are not done again.", err=True)
     comparison = compare(problems, options.pop("solvers") or None, progress=True, **options)
-    written = {f"{kind}": options["out"] / f"comparison.{kind}" for kind in ("csv", "h5", "html")}
+    written = {kind: options["out"] / f"comparison.{kind}" for kind in ("csv", "h5", "html")}
     if as_json:
         echo_json({"rows": comparison.rows, **written})
     else:

@@ -23,7 +23,7 @@ from saddlery.operators import TemplateBank
 BYTES_A_PIXEL = 200
 
 
-def _require_unit_range(values: Floats, name: str) -> None:
+def require_unit_range(values: Floats, name: str) -> None:
     if values.min() < 0 or values.max() > 1:
         raise InputError(f"{name} must lie in [0, 1], but runs from {values.min():.9g} to {values.max():.9g}")
 
@@ -33,7 +33,7 @@ def checked_foreground(foreground: ArrayLike) -> Floats:
     f = real_array(foreground, "the foreground")
     if f.ndim != 2 or not f.size:
         raise InputError(f"the foreground must be 2-D and not empty, but its shape is {f.shape}")
-    _require_unit_range(f, "the foreground")
+    require_unit_range(f, "the foreground")
     return f
 
 
@@ -47,7 +47,7 @@ def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float) -> SaddlePr
     require_number(mu, "mu")
     bank = TemplateBank(templates, f.shape)
     for k, template in enumerate(bank.templates):
-        _require_unit_range(template, f"template {k}")
+        require_unit_range(template, f"template {k}")
     background = 1 - f
     # At the optimum v spreads about mu over each object. From a little above that, only good fits look helpful.
     v0 = min(1.0, 0.2 + mu / max(np.median(bank.areas), 1))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError
 from saddlery.arrays import Floats, real_array, require_memory, require_number
+from saddlery_problems.covering.model import require_unit_range
 from saddlery_problems.objects.posed import Polarity, Request
 
 _SHAPES = {2: ("disk", "ellipse", "rod", "square", "worm"), 3: ("ball", "ellipsoid")}
@@ -77,8 +78,7 @@ def _foreground(given: ArrayLike | None, shape: tuple[int, ...]) -> Floats | Non
     f = real_array(given, "the foreground")
     if f.shape != shape:
         raise InputError(f"the foreground has shape {f.shape}, but the image has {shape}")
-    if f.min() < 0 or f.max() > 1:
-        raise InputError(f"the foreground must lie in [0, 1], but runs from {f.min():.9g} to {f.max():.9g}")
+    require_unit_range(f, "the foreground")
     return f
 
 

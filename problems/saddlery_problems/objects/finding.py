@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery import Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import require_type
+from saddlery_problems.covering.solution import rounding_level
 from saddlery_problems.objects import outlines, silhouettes, volumes, worms
 from saddlery_problems.objects.arguments import checked
 from saddlery_problems.objects.found import Objects
@@ -45,7 +46,7 @@ def pose(
         plan = _METHODS[method].plan(request)
     settings = {"shape": request.shape, **plan.settings, "method": method}
     data = {"image": levels, "spacing": sides, "unit": unit, "settings": settings, "detail": plan.detail}
-    return Posed(plan.problem, data, 1e-13 * levels.size)
+    return Posed(plan.problem, data, rounding_level(levels))
 
 
 def _method_for(request: Request) -> str:
@@ -70,7 +71,7 @@ def finish_objects(
     pieces = [piece for piece in pieces if piece.within(image.shape)[1].any()]
     pieces.sort(key=lambda piece: (np.argwhere(piece.mask).mean(axis=0) + piece.corner).round(6).tolist())
     above = objective - result.dual
-    excess = 0.0 if above <= 1e-13 * image.size else above / result.dual if result.dual > 0 else math.inf
+    excess = 0.0 if above <= rounding_level(image) else above / result.dual if result.dual > 0 else math.inf
     settings = settings | {"diameters": tuple(settings["diameters"])}
     return Objects(
         pieces, settings, objective, excess, result, image, None if spacing is None else tuple(spacing), unit
