@@ -1,6 +1,7 @@
 """`saddlery denoise`, `deblur` and `two-phase`. The numerical modules load only when one runs."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,16 @@ def _with_image(command: Callable[..., Job]) -> Callable[..., Job]:
     return click.argument("image", required=False, type=_FILE)(command)
 
 
-def _read(image: Path | None, sample: str | None) -> tuple[Any, str]:
+def _read(image: Path | None, sample: str | None, task: str) -> tuple[Any, str, str]:
+    """The channels, the outputs' name, and the job's `source`."""
     if (image is None) == (sample is None):
         raise click.UsageError("give either an IMAGE or --sample, such as --sample camera")
     from saddlery_tv import pictures
 
     path = image or pictures.sample_path(str(sample))
-    return pictures.read_channels(path), sample or path.name
+    channels = pictures.read_channels(path)
+    # The task is part of it, since all commands share one record of whose files bear a name.
+    return channels, sample or path.name, f"{task} {sha256(path.read_bytes()).hexdigest()}"
 
 
 @solving_command(
@@ -38,10 +42,10 @@ def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job
     """Denoise IMAGE. Writes NAME.denoised.png to look at, and NAME.denoised.tif in the input's own units."""
     from saddlery_tv import pictures, problems
 
-    f, name = _read(image, sample)
+    f, name, source = _read(image, sample, "denoise")
     weight = weight or 0.65 * pictures.noise_level(f)
     data = {"task": "denoised", "weight": weight, "shown": pictures.display_range(f)}
-    return Job(problems.denoising(f, weight), name, data)
+    return Job(problems.denoising(f, weight), name, data, source=source)
 
 
 @solving_command("deblur", "saddlery_tv.pictures:write_restored", short_help="Undo a known blur, by total variation.")
@@ -56,11 +60,11 @@ def deblur(
         raise click.UsageError("describe the blur with either --sigma or --kernel")
     from saddlery_tv import pictures, problems
 
-    f, name = _read(image, sample)
+    f, name, source = _read(image, sample, "deblur")
     taps = pictures.read_channels(kernel).mean(axis=0) if kernel else pictures.gaussian(sigma or 1.0)
     weight = weight or 0.08 * pictures.noise_level(f)
     data = {"task": "deblurred", "weight": weight, "shown": pictures.display_range(f)}
-    return Job(problems.deblurring(f, taps, weight), name, data)
+    return Job(problems.deblurring(f, taps, weight), name, data, source=source)
 
 
 @solving_command(
@@ -72,10 +76,10 @@ def two_phase(image: Path | None, sample: str | None, weight: float | None, mean
     """Segment IMAGE by brightness, with short boundaries. Writes NAME.mask.png."""
     from saddlery_tv import problems
 
-    channels, name = _read(image, sample)
+    channels, name, source = _read(image, sample, "two-phase")
     f = channels.mean(axis=0)
     means = means or problems.phase_means(f)
     if means[0] == means[1]:
         raise click.BadParameter("the two levels must differ", param_hint="--means")
     weight = weight or (means[1] - means[0]) ** 2
-    return Job(problems.segmentation(f, weight, means), name, {"weight": weight, "means": means})
+    return Job(problems.segmentation(f, weight, means), name, {"weight": weight, "means": means}, source=source)
