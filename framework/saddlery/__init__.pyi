@@ -4,22 +4,27 @@ from .checkpoints.reading import Checkpoint, read_checkpoint
 from .checkpoints.resuming import resume
 from .comparing.grid import compare
 from .comparing.results import Comparison
+from .energy import Assessment, EnergyProblem
 from .errors import BackendUnavailableError, ConvergenceWarning, InputError, SaddleryError, TooLargeError
 from .hooks import BackendEntry, hookimpl
 from .lowered import Lowered, Point
 from .problem import SaddleProblem
 from .registry import create_backend, create_problem
-from .result import Record, Result, Status
+from .result import EnergyResult, Record, Result, Status
 from .sequel import Sequel
 from .solving import solve
+from .workspace import Workspace
 
 __all__ = [
+    "Assessment",
     "Backend",
     "BackendEntry",
     "BackendUnavailableError",
     "Checkpoint",
     "Comparison",
     "ConvergenceWarning",
+    "EnergyProblem",
+    "EnergyResult",
     "InputError",
     "LinearMap",
     "Lowered",
@@ -32,6 +37,7 @@ __all__ = [
     "Sequel",
     "Status",
     "TooLargeError",
+    "Workspace",
     "compare",
     "create_backend",
     "create_problem",

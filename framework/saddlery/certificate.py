@@ -12,6 +12,7 @@ from saddlery.backend import Backend
 from saddlery.errors import SaddleryError
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point, finite_conjugate, scaled
+from saddlery.result import Result, Status
 
 _EPSILON = 4 * sys.float_info.epsilon
 
@@ -45,6 +46,8 @@ class Certificate:
     They are evaluated by `judge`, or else by the exact form of the backend that does the iterations.
     """
 
+    exhausted = Status.STALLED
+
     def __init__(self, lowered: Lowered, judge: Backend | None = None) -> None:
         self._working = lowered.backend
         self.backend = judge or lowered.backend.exact
@@ -59,6 +62,26 @@ class Certificate:
         if self._closed or primal <= dual:
             return 0.0
         return (primal - dual) / max(abs(primal), abs(dual)) if primal - dual < math.inf else math.inf
+
+    @property
+    def held(self) -> tuple[Bound, Bound]:
+        return self.upper, self.lower
+
+    def values(self) -> tuple[float, float, float, float]:
+        return self.upper.value, self.lower.value, self.gap, 0.0
+
+    def result(self, held: tuple[Bound, Bound], **ending: Any) -> Result:
+        (upper, lower), last = held, ending["history"][-1]
+        return Result(
+            primal=last.primal,
+            dual=last.dual,
+            gap=last.gap,
+            v=np.array(self.backend.to_host(lower.at)),
+            shape=self._exact.problem.K.input_shape,
+            values=np.array(self.backend.to_host(upper.at)),
+            working_set=upper.support,
+            **ending,
+        )
 
     def observe(self, point: Point) -> bool:
         """Take whichever bounds the point improves. False if it is not finite, and then nothing is taken."""

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     import click
 
     from saddlery.backend import Backend
+    from saddlery.energy import Problem
     from saddlery.functions import Function
     from saddlery.operators import Operator
     from saddlery.problem import SaddleProblem
-    from saddlery.solvers import Solver
+    from saddlery.solvers import Method, Solver
 
 hookspec = pluggy.HookspecMarker("saddlery")
 hookimpl = pluggy.HookimplMarker("saddlery")
@@ -45,14 +46,14 @@ def saddlery_backends() -> Mapping[str, BackendEntry]:
 
 
 @hookspec
-def saddlery_solvers() -> Mapping[str, Solver[Any]]:
+def saddlery_solvers() -> Mapping[str, Method[Any]]:
     """Solvers by name, with their default settings."""
     raise NotImplementedError
 
 
 @hookspec
-def saddlery_problems() -> Mapping[str, Callable[..., SaddleProblem]]:
-    """Functions that build a problem, by name."""
+def saddlery_problems() -> Mapping[str, Callable[..., Problem]]:
+    """Functions that build a problem, and the `EnergyProblem` classes that a checkpoint may rebuild, by name."""
     raise NotImplementedError
 
 

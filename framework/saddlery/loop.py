@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -11,13 +11,15 @@ import numpy as np
 
 from saddlery.arrays import require_count, require_number
 from saddlery.backend import Backend
-from saddlery.certificate import Bound, Certificate
+from saddlery.certificate import Certificate
+from saddlery.energy import Assessor, EnergyProblem, Problem
 from saddlery.errors import SaddleryError
 from saddlery.lowered import Lowered
 from saddlery.progress import progress_bar
-from saddlery.result import Record, Result, Status
+from saddlery.result import Record, Status
 from saddlery.signals import Signals
-from saddlery.solvers import Solver
+from saddlery.solvers import Method
+from saddlery.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,29 @@ class Snapshot(NamedTuple):
     """The run at one check, whole, wherever an interrupt may break in later."""
 
     state: Any
-    upper: Bound
-    lower: Bound
+    held: Any
+    """The referee's points."""
     checks: int
     """The length of the history."""
+
+
+class Referee(Protocol):
+    """Evaluates a solver's points: a `Certificate` or an `Assessor`."""
+
+    exhausted: Status
+    """What it means that the solver takes no further step."""
+
+    @property
+    def held(self) -> Any:
+        """The points behind the present values."""
+
+    def observe(self, point: Any) -> bool:
+        """False if the point is not finite, and then nothing is taken."""
+
+    def values(self) -> tuple[float, float, float, float]:
+        """Those of a `Record`."""
+
+    def result(self, held: Any, **ending: Any) -> Any: ...
 
 
 class Keeper(Protocol):
@@ -66,16 +87,25 @@ def _saving_on_failure(run: "Run", keeper: Keeper | None) -> Iterator[None]:
 
 
 class Run:
-    """One solver on one lowered problem. `judge` is as for `Certificate`."""
+    """One solver on one problem and backend. `judge` is as for `Certificate`."""
 
     snapshot: Snapshot
+    referee: Referee
+    lowered: Any
+    """What the solver sees: a `Lowered` or a `Workspace`."""
 
-    def __init__(self, solver: Solver[Any], lowered: Lowered, stopping: Stopping, judge: Backend | None = None) -> None:
-        self.solver, self.lowered, self.stopping = solver, lowered, stopping
+    def __init__(
+        self, solver: Method[Any], problem: Problem, backend: Backend, stopping: Stopping, judge: Backend | None = None
+    ) -> None:
+        self.solver: Any = solver
+        self.stopping, self.history = stopping, list[Record]()
+        if isinstance(problem, EnergyProblem):
+            self.lowered, self.referee = Workspace(problem, backend), Assessor(problem)
+        else:
+            self.lowered = Lowered(problem, backend)
+            self.referee = Certificate(self.lowered, judge)
+        self.lowered.tol = stopping.tol
         self._started, self._earlier_seconds = time.perf_counter(), 0.0
-        self.certificate = Certificate(lowered, judge)
-        self.history: list[Record] = []
-        lowered.tol = stopping.tol
 
     def seconds(self) -> float:
         """The clock of the history and the time limit."""
@@ -88,13 +118,11 @@ class Run:
                 "with saddlery.testing"
             )
 
-    def restore(self, snapshot: Snapshot, history: list[Record]) -> None:
-        """In place of `begin`."""
-        with np.errstate(all="ignore"):
-            self.certificate.restore(snapshot.upper, snapshot.lower, closed=history[-1].gap == 0)
+    def restore(self, state: Any, history: list[Record]) -> None:
+        """In place of `begin`, once the referee holds its points again."""
         self._earlier_seconds = history[-1].seconds
         self.history = history[:-1]
-        self._record(snapshot.state)
+        self._record(state)
 
     def step(self, limit: int) -> Any:
         """The solver's next state."""
@@ -104,46 +132,44 @@ class Run:
 
     def go(
         self, callback: Callable[[Record], object] | None = None, progress: bool = False, keeper: Keeper | None = None
-    ) -> Result:
+    ) -> Any:
+        """Run to the end, and return a `Result` or an `EnergyResult`."""
         signals, status = Signals(), None
         with signals if keeper else nullcontext():
-            try:
-                with progress_bar(self.solver.name, self.stopping.tol, progress) as show:
-                    while status is None:
-                        status = self._verdict()
-                        if keeper and status is None:
-                            keeper(self, None)
-                        with _saving_on_failure(self, keeper):
-                            with signals.interruptible():
-                                show(self.history[-1])
-                                if callback is not None and callback(self.history[-1]):
-                                    status = status or Status.STOPPED
-                            with signals.interruptible() if self.solver.interruptible else nullcontext():
-                                status = status or self._advance()
-            except KeyboardInterrupt:
-                status = status or Status.INTERRUPTED
+            with suppress(KeyboardInterrupt), progress_bar(self.solver.name, self.stopping.tol, progress) as show:
+                while status is None:
+                    status = self._verdict()
+                    if keeper and status is None:
+                        keeper(self, None)
+                    with _saving_on_failure(self, keeper):
+                        with signals.interruptible():
+                            show(self.history[-1])
+                            if callback is not None and callback(self.history[-1]):
+                                status = status or Status.STOPPED
+                        with signals.interruptible() if self.solver.interruptible else nullcontext():
+                            status = status or self._advance()
+            status = status or Status.INTERRUPTED
             if keeper:
                 keeper(self, status)
         return self._result(status)
 
     def _advance(self) -> Status | None:
-        before = self.snapshot.state.iteration
-        state = self.step(self.stopping.max_iterations - before)
+        before = self.snapshot.state
+        state = self.step(self.stopping.max_iterations - before.iteration)
         if not self._check(state):
             return Status.NON_FINITE
-        return self._verdict() or Status.STALLED if state.iteration == before else None
+        return self._verdict() or self.referee.exhausted if state.iteration == before.iteration else None
 
     def _check(self, state: Any) -> bool:
         with np.errstate(all="ignore"):
-            is_finite = self.certificate.observe(self.solver.point(state))
+            is_finite = self.referee.observe(self.solver.point(state))
         if is_finite:
             self._record(state)
         return is_finite
 
     def _record(self, state: Any) -> None:
-        upper, lower, seconds = self.certificate.upper, self.certificate.lower, self._earlier_seconds + self.seconds()
-        self.history.append(Record(state.iteration, seconds, upper.value, lower.value, self.certificate.gap))
-        self.snapshot = Snapshot(state, upper, lower, len(self.history))
+        self.history.append(Record(state.iteration, self._earlier_seconds + self.seconds(), *self.referee.values()))
+        self.snapshot = Snapshot(state, self.referee.held, len(self.history))
 
     def _verdict(self) -> Status | None:
         record, stopping = self.history[-1], self.stopping
@@ -155,21 +181,14 @@ class Run:
             return Status.TIME_LIMIT
         return None
 
-    def _result(self, status: Status) -> Result:
-        _, upper, lower, checks = self.snapshot
-        last, to_host = self.history[checks - 1], self.certificate.backend.to_host
-        return Result(
-            primal=last.primal,
-            dual=last.dual,
-            gap=last.gap,
+    def _result(self, status: Status) -> Any:
+        _, held, checks = self.snapshot
+        return self.referee.result(
+            held,
             status=status,
-            iterations=last.iteration,
+            iterations=self.history[checks - 1].iteration,
             seconds=self._earlier_seconds + self.seconds(),
             solver=self.solver.name,
             backend=self.lowered.backend.description,
             history=tuple(self.history[:checks]),
-            v=np.array(to_host(lower.at)),
-            shape=self.lowered.problem.K.input_shape,
-            values=np.array(to_host(upper.at)),
-            working_set=upper.support,
         )

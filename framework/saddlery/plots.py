@@ -51,10 +51,22 @@ def draw_values(axes: Axes, runs: Sequence[tuple[Sequence[Record], dict[str, Any
     axes.set(xlabel="iterations", ylabel="primal (solid), dual (dashed)")
 
 
-def convergence_figure(history: Sequence[Record], tol: float) -> Figure:
-    figure, (values, by_iteration, by_time) = panels(3)
+def draw_column(axes: Axes, runs: Sequence[tuple[Sequence[Record], dict[str, Any]]], along: Along, name: str) -> None:
+    """The energy or the violation of a non-convex problem."""
+    for history, style in runs:
+        axes.plot(_column(history, along), _column(history, name), marker="o", markevery=[-1], markersize=4, **style)
+    axes.set(xlabel="iterations" if along == "iteration" else "seconds", ylabel=name)
+
+
+def convergence_figure(history: Sequence[Record], tol: float, is_convex: bool) -> Figure:
+    figure, (first, second, third) = panels(3)
     runs = [(history, {"color": "C0"})]
-    draw_values(values, runs)
-    draw_gaps(by_iteration, runs, "iteration", tol)
-    draw_gaps(by_time, runs, "seconds", tol)
+    if is_convex:
+        draw_values(first, runs)
+        draw_gaps(second, runs, "iteration", tol)
+        draw_gaps(third, runs, "seconds", tol)
+    else:
+        draw_column(first, runs, "iteration", "energy")
+        draw_column(second, runs, "iteration", "violation")
+        draw_column(third, runs, "seconds", "energy")
     return figure

@@ -19,6 +19,11 @@ def progress_bar(label: str, tol: float, shown: bool) -> Iterator[Callable[[Reco
     with tqdm(desc=label, total=1.0, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
 
         def show(record: Record) -> None:
+            if record.dual == -math.inf:  # nothing tells how far there is to go
+                bar.bar_format = "{desc} {elapsed}{postfix}"
+                bar.set_postfix_str(f"iteration {record.iteration}, objective {record.primal:.6g}")
+                return
+            bar.bar_format = layout
             digits, wanted = (-math.log10(min(max(gap, 1e-16), 0.9)) for gap in (record.gap, tol))
             bar.set_postfix_str(f"iteration {record.iteration}, gap {record.gap:.1e}", refresh=False)
             bar.update(min(digits / wanted, 1.0) - bar.n)

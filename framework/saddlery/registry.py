@@ -16,13 +16,12 @@ from saddlery.errors import InputError
 
 if TYPE_CHECKING:
     from saddlery.backend import Backend
-    from saddlery.problem import SaddleProblem
 
 Kind: TypeAlias = Literal["backend", "solver", "problem", "command", "function", "operator", "finisher"]
 
 _TYPES = {
     "backend": "saddlery.hooks:BackendEntry",
-    "solver": "saddlery.solvers:Solver",
+    "solver": "saddlery.solvers:Method",
     "command": "click:Command",
 }
 """What each kind must be, by name because `--help` must not import NumPy. The other kinds are callables."""
@@ -139,7 +138,6 @@ def create_backend(name: str) -> Backend:
     return entry.create(device or None)
 
 
-def create_problem(name: str, *arguments: Any, **options: Any) -> SaddleProblem:
+def create_problem(name: str, *arguments: Any, **options: Any) -> Any:
     """Build a problem that a plugin has registered."""
-    problem: SaddleProblem = find("problem", name)(*arguments, **options)
-    return problem
+    return find("problem", name)(*arguments, **options)

@@ -1,19 +1,26 @@
 """What a run returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from saddlery.arrays import Floats, Indices, Shape, require_memory
+
+if TYPE_CHECKING:
+    from saddlery.energy import Candidate, EnergyProblem
 
 
 class Status(StrEnum):
     """Why a run stopped. Whatever the reason, its primal and dual values are true bounds."""
 
     CONVERGED = "converged"
+    FINISHED = "finished"
+    """The solver of a non-convex problem came to its own end."""
     ITERATION_LIMIT = "iteration-limit"
     TIME_LIMIT = "time-limit"
     STOPPED = "stopped"
@@ -22,29 +29,58 @@ class Status(StrEnum):
     NON_FINITE = "non-finite"
 
 
+SUCCESSES = Status.CONVERGED, Status.FINISHED
+
+
 class Record(NamedTuple):
-    """The best bounds that were known at one check."""
+    """The best bounds that were known at one check. A non-convex problem has no dual value and an infinite gap."""
 
     iteration: int
     seconds: float
     primal: float
     dual: float
     gap: float
+    violation: float = 0.0
+
+    @property
+    def energy(self) -> float:
+        return self.primal
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result:
-    """`primal` is the objective at `x` and `dual` the one at `v`. The optimum lies between them."""
+class Ending:
+    """How a run went."""
 
-    primal: float
-    dual: float
-    gap: float
     status: Status
     iterations: int
     seconds: float
     solver: str
     backend: str
     history: tuple[Record, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EnergyResult(Ending):
+    """The energy of a non-convex problem at `x`, and how far `x` is from meeting the constraint."""
+
+    energy: float
+    violation: float
+    problem: EnergyProblem = field(repr=False)
+    point: Candidate = field(repr=False)
+    """x in the form that the solver kept."""
+
+    @cached_property
+    def x(self) -> Any:
+        return self.problem.answer(self.point)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result(Ending):
+    """`primal` is the objective at `x` and `dual` the one at `v`. The optimum lies between them."""
+
+    primal: float
+    dual: float
+    gap: float
     v: Floats = field(repr=False)
     shape: Shape = field(repr=False)
     """The shape of x."""

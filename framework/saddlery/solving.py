@@ -6,18 +6,18 @@ from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
 from saddlery.choosing import choose_backend, choose_solver
+from saddlery.energy import EnergyProblem, Problem
 from saddlery.errors import ConvergenceWarning, InputError
 from saddlery.loop import Run, Stopping
-from saddlery.lowered import Lowered
 from saddlery.problem import SaddleProblem
-from saddlery.result import Record, Result, Status
+from saddlery.result import SUCCESSES, Ending, EnergyResult, Record, Result, Status
 from saddlery.sequel import Sequel
-from saddlery.solvers import Solver
+from saddlery.solvers import Method
 
 _ADVICE = {
     Status.ITERATION_LIMIT: "raise the iteration limit, loosen tol or try another solver",
@@ -30,9 +30,13 @@ _ADVICE = {
 }
 
 
+@overload
+def solve(problem: SaddleProblem, *arguments: Any, **options: Any) -> Result: ...
+@overload
+def solve(problem: EnergyProblem, *arguments: Any, **options: Any) -> EnergyResult: ...
 def solve(
-    problem: SaddleProblem,
-    solver: str | Solver[Any] = "auto",
+    problem: Problem,
+    solver: str | Method[Any] = "auto",
     backend: str | Backend = "auto",
     tol: float | None = None,
     *,
@@ -46,8 +50,10 @@ def solve(
     checkpoint_every: float | None = None,
     keep_every: int | None = None,
     sequel: Sequel | None = None,
-) -> Result:
+) -> Any:
     """Solve until (primal - dual) / max(|primal|, |dual|) <= tol, or primal - dual <= atol.
+
+    A non-convex problem has no gap. Its solver decides when to finish, and its result is an `EnergyResult`.
 
     Args:
         solver: A name, "auto", or a solver with settings of your own.
@@ -64,11 +70,13 @@ def solve(
 
     A run that stops short of the tolerance raises a `ConvergenceWarning`, and its `status` says why.
     """
-    require_type(problem, SaddleProblem, "problem", "a SaddleProblem")
+    require_type(problem, Problem, "problem", "a SaddleProblem or an EnergyProblem")
     require_type(start, Result | None, "start", "an earlier Result (arrays go in the problem's x0 and v0)")
     if callback is not None:
         require_type(callback, Callable, "callback", "a function")
     if start is not None:
+        if not isinstance(problem, SaddleProblem):
+            raise InputError("start is for a SaddleProblem; a non-convex problem holds its own start")
         problem = replace(problem, x0=start.x, v0=start.v)
     solver = choose_solver(solver, problem)
     stopping = Stopping(solver.default_tol if tol is None else tol, atol, max_iterations, time_limit)
@@ -84,8 +92,8 @@ def solve(
         elif checkpoint_every is not None or keep_every is not None:
             raise InputError("an interval for saving or for keeping iterates needs a checkpoint file too")
         chosen, request = choose_backend(backend, problem, solver)
-        run = Run(solver, Lowered(problem, chosen), stopping)
-        run.begin(solver.init(run.lowered))
+        run = Run(solver, problem, chosen, stopping)
+        run.begin(run.solver.init(run.lowered))
         if saver:
             saver.describe(run, request, backend == "auto", sequel)
         result = run.go(callback, progress, saver)
@@ -93,17 +101,19 @@ def solve(
     return result
 
 
-def warn_if_short(result: Result, tol: float) -> None:
-    if result.status is not Status.CONVERGED:
-        advice = _ADVICE[result.status]
+def warn_if_short(result: Ending, tol: float) -> None:
+    if result.status in SUCCESSES:
+        return
+    advice, where = _ADVICE[result.status], ""
+    if isinstance(result, Result):
+        where = f" with a gap of {result.gap:.2g}, above the tolerance {tol:g}"
         if result.gap >= 1 and result.status in (Status.ITERATION_LIMIT, Status.TIME_LIMIT):
             advice = (
                 "raise the limit or, if one value never moves or is infinite, put bounds on x and v, "
                 "and test any function of your own with saddlery.testing"
             )
-        warnings.warn(
-            f"{result.solver} stopped ({result.status}) after {result.iterations} iterations with a gap of "
-            f"{result.gap:.2g}, above the tolerance {tol:g}: {advice}",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+    warnings.warn(
+        f"{result.solver} stopped ({result.status}) after {result.iterations} iterations{where}: {advice}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

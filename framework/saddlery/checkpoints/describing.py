@@ -12,13 +12,20 @@ from scipy import sparse
 
 from saddlery import archive, registry
 from saddlery.arrays import Floats, Shape
+from saddlery.energy import EnergyProblem, Problem
 from saddlery.errors import InputError
 from saddlery.functions import Function
 from saddlery.operators import Operator
 from saddlery.parts import Part
 from saddlery.problem import SaddleProblem
+from saddlery.solvers import Method
 
-_KINDS: tuple[registry.Kind, ...] = "function", "operator", "solver"
+_KINDS: dict[registry.Kind, type] = {
+    "function": Function,
+    "operator": Operator,
+    "solver": Method,
+    "problem": EnergyProblem,
+}
 
 
 def _class_of(kind: registry.Kind, offered: Any) -> Any:
@@ -34,15 +41,15 @@ def _is_data(tree: Any) -> bool:
 
 
 def _described_part(part: Part) -> dict[str, Any]:
-    kind: registry.Kind
-    kind = "function" if isinstance(part, Function) else "operator" if isinstance(part, Operator) else "solver"
+    kind = next(kind for kind, base in _KINDS.items() if isinstance(part, base))
     try:
         arguments = {name: described(value) for name, value in part.arguments().items()}
     except AttributeError:
         arguments = None
     if arguments is None or not _is_data(arguments):
-        # Probes tell functions and operators apart. A solver's attributes must do that for it.
-        attributes = {name: described(value) for name, value in vars(part).items()} if kind == "solver" else {}
+        # Probes tell functions and operators apart. Attributes must do that for the rest.
+        is_probed = kind in ("function", "operator")
+        attributes = {} if is_probed else {name: described(value) for name, value in vars(part).items()}
         return {"own": type(part).__qualname__, "arguments": {k: v for k, v in attributes.items() if _is_data(v)}}
     for name, (offered, plugin) in registry.offers(kind).items():
         if _class_of(kind, offered) is type(part):
@@ -73,8 +80,10 @@ def rebuilt(tree: Any) -> Any:
         matrix.check_format()
         return matrix
     [kind] = (kind for kind in _KINDS if kind in tree)
-    offered = registry.find(kind, tree[kind], tree["plugin"])
-    return _class_of(kind, offered)(**{name: rebuilt(value) for name, value in tree["arguments"].items()})
+    made = _class_of(kind, registry.find(kind, tree[kind], tree["plugin"]))
+    if not issubclass(made, _KINDS[kind]):
+        raise TypeError(f"{tree[kind]} is no {_KINDS[kind].__name__}")
+    return made(**{name: rebuilt(value) for name, value in tree["arguments"].items()})
 
 
 def own_parts(tree: Any) -> list[str]:
@@ -107,13 +116,22 @@ def _probes(problem: SaddleProblem) -> dict[str, list[list[float]]]:
     return probes
 
 
-def described_problem(problem: SaddleProblem) -> dict[str, Any]:
+def described_problem(problem: Problem) -> dict[str, Any]:
+    if isinstance(problem, EnergyProblem):
+        return {"energy": described(problem), "shapes": {name: list(shape) for name, shape in problem.shapes.items()}}
     tree = {name: described(getattr(problem, name)) for name in ("g", "K", "h", "x0", "v0")}
     tree["shapes"] = {"x": list(problem.K.input_shape), "v": list(problem.K.output_shape)}
     return tree | {"probes": _probes(problem)} if own_parts(tree) else tree
 
 
-def rebuilt_problem(tree: dict[str, Any]) -> SaddleProblem:
+def part_names(tree: dict[str, Any]) -> tuple[str, ...]:
+    """Those that make a described problem what it is."""
+    return ("energy",) if "energy" in tree else ("g", "K", "h")
+
+
+def rebuilt_problem(tree: dict[str, Any]) -> Any:
+    if "energy" in tree:
+        return rebuilt(tree["energy"])
     return SaddleProblem(*(rebuilt(tree[name]) for name in ("g", "K", "h", "x0", "v0")))
 
 
@@ -134,10 +152,12 @@ def difference(given: Any, stored: Any, path: str) -> str | None:
     return next(filter(None, places), None)
 
 
-def problem_difference(problem: SaddleProblem, stored: dict[str, Any]) -> str | None:
+def problem_difference(problem: Any, stored: dict[str, Any]) -> str | None:
     """Where the problem is not the stored one. Its start does not matter any more."""
     given = described_problem(problem)
-    for name in "shapes", "g", "K", "h":
+    if part_names(given) != part_names(stored):
+        return "kind"
+    for name in "shapes", *part_names(stored):
         if place := difference(given[name], stored[name], name):
             return place
     for name, expected in stored.get("probes", {}).items():

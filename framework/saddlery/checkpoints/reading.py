@@ -12,14 +12,15 @@ import psutil
 from saddlery import archive
 from saddlery.checkpoints import describing
 from saddlery.checkpoints.saving import FORMAT
+from saddlery.energy import Candidate
 from saddlery.errors import InputError
 from saddlery.lowered import Point
-from saddlery.problem import SaddleProblem
 from saddlery.result import Record
 
 
 def records(columns: dict[str, Any]) -> list[Record]:
-    return list(map(Record._make, zip(*(columns[name].tolist() for name in Record._fields), strict=True)))
+    names = Record._fields if "violation" in columns else Record._fields[:-1]
+    return [Record(*row) for row in zip(*(columns[name].tolist() for name in names), strict=True)]
 
 
 def verify(tree: Any) -> None:
@@ -27,12 +28,12 @@ def verify(tree: Any) -> None:
     archive.map_arrays(lambda stored, path: stored.load().size, tree)
 
 
-def stored_problem(tree: dict[str, Any], path: Path) -> SaddleProblem:
+def stored_problem(tree: dict[str, Any], path: Path) -> Any:
     if own := describing.own_parts(tree):
         raise InputError(
             f"the problem in {path} has Python code of your own ({', '.join(own)}), which a checkpoint never holds; "
             "pass the problem again, as in saddlery.resume(path, problem). A plugin can offer its classes "
-            "through the hooks saddlery_functions and saddlery_operators"
+            "through the hooks saddlery_functions, saddlery_operators and saddlery_problems"
         )
     return describing.rebuilt_problem(tree)
 
@@ -43,7 +44,7 @@ def _outline(tree: Any) -> str:
         return ", ".join(filter(None, map(_outline, tree)))
     if not isinstance(tree, dict):
         return ""
-    name = next((str(tree[key]) for key in ("function", "operator", "solver", "own") if key in tree), "")
+    name = next((str(tree[key]) for key in ("function", "operator", "solver", "problem", "own") if key in tree), "")
     inner = _outline(list(tree.get("arguments", {}).values()))
     return f"{name}({inner})" if inner else name
 
@@ -70,22 +71,23 @@ class Checkpoint:
     backend: str
     command: str | None
     parts: dict[str, str]
-    """The kinds of g, K and h."""
+    """The kinds of g, K and h, or that of a non-convex problem's energy."""
     shapes: dict[str, list[int]]
     options: dict[str, Any]
     history: tuple[Record, ...] = field(repr=False)
     kept: tuple[int, ...] = field(repr=False)
     """The iterations whose iterates were kept."""
 
-    def problem(self) -> SaddleProblem:
+    def problem(self) -> Any:
         with archive.opened(self.path, FORMAT) as tree:
             return stored_problem(archive.loaded(tree["problem"]), self.path)
 
-    def iterates(self) -> Iterator[tuple[int, Point]]:
+    def iterates(self) -> Iterator[tuple[int, Point | Candidate]]:
         """Each kept iterate with its iteration, read one at a time."""
         with archive.opened(self.path, FORMAT) as tree:
             for iteration, point in tree["iterates"].items():
-                yield int(iteration), Point(**archive.loaded(point))
+                arrays = archive.loaded(point)
+                yield int(iteration), arrays if "energy" in self.parts else Point(**arrays)
 
 
 def read_checkpoint(path: str | PathLike[str]) -> Checkpoint:
@@ -101,7 +103,7 @@ def read_checkpoint(path: str | PathLike[str]) -> Checkpoint:
             solver=_outline(tree["solver"]),
             backend=tree["backend"]["description"],
             command=sequel["name"] if sequel and sequel["kind"] == "command" else None,
-            parts={name: _outline(tree["problem"][name]) for name in ("g", "K", "h")},
+            parts={name: _outline(tree["problem"][name]) for name in describing.part_names(tree["problem"])},
             shapes=tree["problem"]["shapes"],
             options=tree["options"],
             history=tuple(records(archive.loaded(tree["history"]))),

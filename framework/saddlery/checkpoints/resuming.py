@@ -9,35 +9,34 @@ from typing import Any
 from saddlery import archive, files, registry
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
-from saddlery.certificate import Bound
 from saddlery.checkpoints import describing, states
 from saddlery.checkpoints.reading import records, stored_problem, verify
 from saddlery.checkpoints.saving import FORMAT, Saver
 from saddlery.choosing import choose_backend, choose_solver
+from saddlery.energy import Problem
 from saddlery.errors import BackendUnavailableError, InputError
-from saddlery.loop import Run, Snapshot, Stopping
-from saddlery.lowered import Lowered
+from saddlery.loop import Run, Stopping
 from saddlery.problem import SaddleProblem
-from saddlery.result import Record, Result
+from saddlery.result import Ending, Record
 from saddlery.sequel import Sequel
-from saddlery.solvers import Solver
+from saddlery.solvers import Method
 from saddlery.solving import warn_if_short
 
 
-def _checked_problem(given: SaddleProblem, stored: dict[str, Any], path: Path) -> SaddleProblem:
-    require_type(given, SaddleProblem, "problem", "a SaddleProblem")
+def _checked_problem(given: Problem, stored: dict[str, Any], path: Path) -> Problem:
+    require_type(given, Problem, "problem", "a SaddleProblem or an EnergyProblem")
     if place := describing.problem_difference(given, stored):
         raise InputError(f"this is not the problem in {path}: they differ in {place}")
-    return replace(given, x0=stored["x0"], v0=stored["v0"])
+    return replace(given, x0=stored["x0"], v0=stored["v0"]) if isinstance(given, SaddleProblem) else given
 
 
-def _solver(stored: dict[str, Any], path: Path, given: Solver[Any] | None) -> Solver[Any]:
+def _solver(stored: dict[str, Any], path: Path, given: Method[Any] | None) -> Method[Any]:
     if given is None:
         if own := describing.own_parts(stored):
             raise InputError(f"{path} was run with your own {own[0]}; pass it again, as in resume(path, solver=...)")
-        solver: Solver[Any] = describing.rebuilt(stored)
+        solver: Method[Any] = describing.rebuilt(stored)
         return solver
-    require_type(given, Solver, "solver", "the solver object that began the run")
+    require_type(given, Method, "solver", "the solver object that began the run")
     if place := describing.difference(describing.described(given), stored, "solver"):
         raise InputError(f"a run goes on with the solver that began it, and {path} differs in its {place}")
     return given
@@ -49,7 +48,7 @@ def _sequel(stored: dict[str, Any], path: Path) -> Sequel:
     return Sequel(stored["name"], stored["data"], stored["kind"], out)
 
 
-def _backend(stored: dict[str, Any], problem: SaddleProblem, solver: Solver[Any]) -> tuple[Backend, str]:
+def _backend(stored: dict[str, Any], problem: Problem, solver: Method[Any]) -> tuple[Backend, str]:
     """The one that was used, so that the result is the same to the last bit."""
     try:
         registry.find("backend", stored["request"].partition(":")[0], stored["plugin"])
@@ -60,23 +59,10 @@ def _backend(stored: dict[str, Any], problem: SaddleProblem, solver: Solver[Any]
         raise type(error)(f"{error}. The run used {stored['request']}; name another backend to go on with") from error
 
 
-def _snapshot(tree: dict[str, Any], path: Path, solver: Solver[Any], lowered: Lowered) -> Snapshot:
-    try:
-        x, v, held = (tree["offered"][name] for name in ("x", "v", "v_support"))
-        support = tree["result"]["support"]
-        states.check_point(lowered.problem.K, x, v, support)
-        if held is not None:
-            states.check_point(lowered.problem.K, held, v, held)
-        state = states.restored_state(tree["state"], solver, lowered)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} does not hold a state that {solver.name} can go on from: {error}") from error
-    return Snapshot(state, Bound(0.0, x, support, x), Bound(0.0, v, held, v), 0)
-
-
 def _restored(
     path: Path,
-    problem: SaddleProblem | None,
-    solver: Solver[Any] | None,
+    problem: Problem | None,
+    solver: Method[Any] | None,
     backend: str | Backend | None,
     target: Path,
     changes: dict[str, Any],
@@ -96,22 +82,25 @@ def _restored(
         (chosen, request), automatic = _backend(tree["backend"], problem, solver), tree["backend"]["automatic"]
     else:
         (chosen, request), automatic = choose_backend(backend, problem, solver), backend == "auto"
-    run = Run(solver, Lowered(problem, chosen), stopping)
-    run.restore(_snapshot(tree, path, solver, run.lowered), history)
+    run = Run(solver, problem, chosen, stopping)
+    try:
+        states.restore(run, tree, history)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} does not hold a state that {solver.name} can go on from: {error}") from error
     saver.describe(run, request, automatic, sequel)
     return run, saver, sequel
 
 
 def resumed(
     path: Path,
-    problem: SaddleProblem | None = None,
-    solver: Solver[Any] | None = None,
+    problem: Problem | None = None,
+    solver: Method[Any] | None = None,
     backend: str | Backend | None = None,
     checkpoint: str | PathLike[str] | None = None,
     callback: Callable[[Record], object] | None = None,
     progress: bool = False,
     **changes: Any,
-) -> tuple[SaddleProblem, Result, Sequel | None]:
+) -> tuple[Problem, Ending, Sequel | None]:
     """Run on to the end. `changes` that are not None replace the stored options."""
     target = Path(checkpoint or path).resolve()
     archive.require_file(path)
@@ -124,11 +113,11 @@ def resumed(
 
 def resume(
     path: str | PathLike[str],
-    problem: SaddleProblem | None = None,
+    problem: Problem | None = None,
     backend: str | Backend | None = None,
     tol: float | None = None,
     *,
-    solver: Solver[Any] | None = None,
+    solver: Method[Any] | None = None,
     atol: float | None = None,
     max_iterations: int | None = None,
     time_limit: float | None = None,

@@ -17,9 +17,10 @@ import psutil
 from saddlery import archive, files, registry
 from saddlery.arrays import require_count, require_number, require_type
 from saddlery.checkpoints.describing import described, described_problem, own_parts
-from saddlery.checkpoints.states import downloader, state_tree
+from saddlery.checkpoints.states import downloader, held_tree, state_tree
 from saddlery.errors import InputError
 from saddlery.loop import Run
+from saddlery.lowered import Point
 from saddlery.result import Record, Status
 from saddlery.sequel import Sequel
 
@@ -100,22 +101,22 @@ class Saver:
     def _keep_iterate(self, run: Run) -> None:
         state, every = run.snapshot.state, self._keep_every
         if every and state.iteration // every > self._seen // every:
-            x, v, support = run.solver.point(state)
-            x, v = map(run.lowered.backend.to_host, (x, v))
-            self._waiting[str(state.iteration)] = {"x": x, "v": v, "support": support}
-            self._waiting_bytes += x.nbytes + v.nbytes
+            point = run.solver.point(state)
+            if isinstance(point, Point):
+                x, v = map(run.lowered.backend.to_host, point[:2])
+                point = {"x": x, "v": v, "support": point.support}
+            self._waiting[str(state.iteration)] = point
+            self._waiting_bytes += sum(array.nbytes for array in point.values() if array is not None)
         self._seen = state.iteration
 
     def _save(self, run: Run, status: Status | None) -> None:
-        state, upper, lower, checks = run.snapshot
+        state, held, checks = run.snapshot
         download = downloader()
-        exact = partial(download, run.certificate.backend)
         tree = self._fixed | {
             "status": status or "running",
             "saved": time.time(),
             "history": history_columns(run.history[:checks]),
-            "result": {"x": exact(upper.at), "v": exact(lower.at), "support": upper.support},
-            "offered": {"x": exact(upper.offered), "v": exact(lower.offered), "v_support": lower.support},
+            **held_tree(run.referee, held, download),
             "state": state_tree(state, partial(download, run.lowered.backend)),
         }
         source = self._earlier if self._keep_every and self._earlier and self._earlier.exists() else None

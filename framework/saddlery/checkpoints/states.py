@@ -3,15 +3,17 @@
 import dataclasses
 import numbers
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from saddlery.arrays import Array, Indices
+from saddlery.arrays import Array, Indices, Shape
 from saddlery.backend import Backend
-from saddlery.lowered import Lowered
+from saddlery.certificate import Bound, Certificate
+from saddlery.loop import Referee, Run
 from saddlery.operators import Operator
-from saddlery.solvers import Solver
+from saddlery.result import Record
 
 
 def downloader() -> Callable[[Backend, Array], Any]:
@@ -48,7 +50,18 @@ def state_tree(value: Any, download: Callable[[Array], Any]) -> Any:
     return download(value)
 
 
-def check_point(K: Operator, x: Any, v: Any, support: Indices | None) -> None:
+def held_tree(referee: Referee, held: Any, download: Callable[[Backend, Array], Any]) -> dict[str, Any]:
+    """The points behind the run's values."""
+    if not isinstance(referee, Certificate):
+        return {"result": held}
+    (upper, lower), exact = held, partial(download, referee.backend)
+    return {
+        "result": {"x": exact(upper.at), "v": exact(lower.at), "support": upper.support},
+        "offered": {"x": exact(upper.offered), "v": exact(lower.offered), "v_support": lower.support},
+    }
+
+
+def _check_point(K: Operator, x: Any, v: Any, support: Indices | None) -> None:
     """Kernels do not test their indices, so nothing of a wrong shape may reach them."""
     if support is not None and (
         support.dtype.kind not in "iu" or not 0 <= support.min() <= support.max() < K.input_size
@@ -58,10 +71,8 @@ def check_point(K: Operator, x: Any, v: Any, support: Indices | None) -> None:
         raise ValueError("its points do not fit its problem")
 
 
-def restored_state(tree: Any, solver: Solver[Any], lowered: Lowered) -> Any:
+def _restored_state(tree: Any, first: Any, fixed_shapes: list[Shape], upload: Callable[[Any], Array]) -> Any:
     """The solver's first state shows the classes to use, and which arrays belong on the host."""
-    first, K = solver.init(lowered), lowered.problem.K
-    fixed_shapes = [K.output_shape] if solver.point(first).support is not None else [K.input_shape, K.output_shape]
 
     def restored(value: Any, like: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -69,7 +80,7 @@ def restored_state(tree: Any, solver: Solver[Any], lowered: Lowered) -> Any:
                 raise ValueError("its state does not fit its problem")
             if isinstance(like, np.ndarray):
                 return value.astype(like.dtype, copy=False)
-            return lowered.backend.asarray(value) if value.dtype.kind == "f" else value
+            return upload(value) if value.dtype.kind == "f" else value
         if isinstance(value, dict):
             if hasattr(like, "__dataclass_fields__"):
                 return type(like)(**{name: restored(item, getattr(like, name)) for name, item in value.items()})
@@ -79,7 +90,27 @@ def restored_state(tree: Any, solver: Solver[Any], lowered: Lowered) -> Any:
             return getattr(like, "_make", list if isinstance(like, list) else tuple)(items)
         return value
 
-    state = restored(tree, first)
-    x, v, support = solver.point(state)
-    check_point(K, lowered.backend.to_host(x), lowered.backend.to_host(v), support)
-    return state
+    return restored(tree, first)
+
+
+@np.errstate(all="ignore")
+def restore(run: Run, tree: dict[str, Any], history: list[Record]) -> None:
+    """Bring a new run to where the checkpoint's stood. The stored values are evaluated anew."""
+    solver, lowered, referee = run.solver, run.lowered, run.referee
+    first = solver.init(lowered)
+    if not isinstance(referee, Certificate):
+        state = _restored_state(tree["state"], first, [], np.asarray)
+        if not referee.observe(solver.point(state)):
+            raise ValueError("its energy is not finite")
+        return run.restore(state, history)
+    K, backend = lowered.problem.K, lowered.backend
+    x, v, held = (tree["offered"][name] for name in ("x", "v", "v_support"))
+    _check_point(K, x, v, support := tree["result"]["support"])
+    if held is not None:
+        _check_point(K, held, v, held)
+    fixed_shapes = [K.output_shape] if solver.point(first).support is not None else [K.input_shape, K.output_shape]
+    state = _restored_state(tree["state"], first, fixed_shapes, backend.asarray)
+    point = solver.point(state)
+    _check_point(K, backend.to_host(point.x), backend.to_host(point.v), point.support)
+    referee.restore(Bound(0.0, x, support, x), Bound(0.0, v, held, v), closed=history[-1].gap == 0)
+    return run.restore(state, history)

@@ -14,7 +14,7 @@ from saddlery.errors import SaddleryError
 
 if TYPE_CHECKING:
     from saddlery.commands.solving import Job
-    from saddlery.result import Result
+    from saddlery.result import Ending
 
 
 class Batch(NamedTuple):
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     """`name` and `source` are those of the joint outputs, as in `Job`."""
 
 
-def run_batch(batch: Batch, run: Callable[[Job], tuple[Result, Outputs]], out: Path, as_json: bool) -> NoReturn:
+def run_batch(batch: Batch, run: Callable[[Job], tuple[Ending, Outputs]], out: Path, as_json: bool) -> NoReturn:
     """Exit with 130 after Ctrl-C, else with 1 if a job failed, else with 3 if one stopped short."""
     done, runs, failed, statuses = {}, [], [], set()
     for file, pose in batch.jobs.items():

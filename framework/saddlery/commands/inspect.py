@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from saddlery.commands.options import option
-from saddlery.commands.summary import certificate_line, echo_json
+from saddlery.commands.summary import echo_json, values_line
 
 if TYPE_CHECKING:
     from saddlery.checkpoints.reading import Checkpoint
@@ -42,9 +42,9 @@ def _description(run: Checkpoint) -> list[str]:
         f"status       {run.status}{going if run.status == 'running' else ''}",
         f"saved        {run.saved:%Y-%m-%d %H:%M:%S}" + (f", by saddlery {run.command}" if run.command else ""),
         f"problem      {', '.join(f'{name} = {kind}' for name, kind in run.parts.items())}",
-        f"sizes        x is {shapes['x']}, v is {shapes['v']}",
+        f"sizes        {', '.join(f'{name} is {shape}' for name, shape in shapes.items())}",
         f"run          {last.iteration} iterations of {run.solver} on {run.backend}, {last.seconds:.2f} s",
-        f"{certificate_line(last.primal, last.dual, last.gap)}; the tolerance is {run.options['tol']:g}",
+        f"{values_line(last, 'energy' not in run.parts)}; the tolerance is {run.options['tol']:g}",
     ]
     return lines + [f"kept         {len(run.kept)} iterates"] * bool(run.kept)
 
@@ -68,7 +68,7 @@ def inspect_command(file: Path, plot: Path | None, as_json: bool) -> None:
         from saddlery.plots import convergence_figure
 
         plot.parent.mkdir(parents=True, exist_ok=True)
-        convergence_figure(run.history, run.options["tol"]).savefig(plot, dpi=130)
+        convergence_figure(run.history, run.options["tol"], "energy" not in run.parts).savefig(plot, dpi=130)
     if as_json:
         facts = {name: value for name, value in vars(run).items() if name != "history"}
         echo_json(run.history[-1]._asdict() | facts)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -28,16 +29,22 @@ class Outputs:
 
 
 def _claim(name: str, suffixes: Collection[str], out: Path, source: str, inputs: Collection[str]) -> str:
-    """The first of NAME, NAME-2, ... whose files are absent or came from `source`, which `.NAME.source` records."""
+    """The first of NAME, NAME-2, ... whose files are absent or came from `source`.
+
+    `.NAME.source` has a line for each file, since several commands write under one name.
+    """
+    mark = sha256(source.encode()).hexdigest()
     for number in count(1):
         stem = name if number == 1 else f"{name}-{number}"
         record = out / f".{stem}.source"
-        present = [path for suffix in suffixes if (path := out / f"{stem}{suffix}").exists()]
-        is_own = record.is_file() and record.read_bytes() == source.encode()
-        if not present or (is_own and not any(path.name in inputs for path in present)):
+        lines = record.read_text("utf-8", "replace").splitlines() if record.is_file() else []
+        sources = {suffix: origin for origin, _, suffix in (line.partition(" ") for line in lines)}
+        present = [suffix for suffix in suffixes if (out / f"{stem}{suffix}").exists()]
+        if all(sources.get(suffix) == mark and f"{stem}{suffix}" not in inputs for suffix in present):
             break
+    sources |= dict.fromkeys(suffixes, mark)
     record.unlink(missing_ok=True)
-    record.write_bytes(source.encode())
+    record.write_text("".join(f"{origin} {suffix}\n" for suffix, origin in sources.items()), "utf-8")
     return stem
 
 

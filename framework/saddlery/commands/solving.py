@@ -20,14 +20,14 @@ from saddlery.errors import InputError
 from saddlery.sequel import Sequel
 
 if TYPE_CHECKING:
-    from saddlery.problem import SaddleProblem
-    from saddlery.result import Result
+    from saddlery.energy import Problem
+    from saddlery.result import Ending
 
 
 class Job(NamedTuple):
     """What a solving command's function returns."""
 
-    problem: SaddleProblem
+    problem: Problem
     name: str
     """The start of each output file's name."""
     data: Mapping[str, Any] = MappingProxyType({})
@@ -62,7 +62,7 @@ class SolvingCommand(click.Command):
         result, outputs = run(work)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
 
-    def _run(self, command: str, out: Path, options: dict[str, Any], job: Job) -> tuple[Result, Outputs]:
+    def _run(self, command: str, out: Path, options: dict[str, Any], job: Job) -> tuple[Ending, Outputs]:
         from saddlery.arrays import require_type
         from saddlery.solving import solve
 
@@ -82,7 +82,7 @@ class SolvingCommand(click.Command):
         except TypeError as error:
             raise InputError(f"{what} does not fit the finish function of {self.name}: {error}") from error
 
-    def deliver(self, problem: SaddleProblem, result: Result, sequel: Sequel) -> Outputs:
+    def deliver(self, problem: Problem, result: Ending, sequel: Sequel) -> Outputs:
         assert sequel.out is not None
         job = sequel.data
         self._require_fit(job["data"], "the saved data, which another version may have written,")

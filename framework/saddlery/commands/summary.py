@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 if TYPE_CHECKING:
-    from saddlery.result import Result
+    from saddlery.result import Ending, Record
 
 
 def echo_json(facts: Any) -> None:
@@ -20,19 +20,21 @@ def echo_json(facts: Any) -> None:
     click.echo(json.dumps(json.loads(text, parse_constant=lambda constant: None)))
 
 
-def certificate_line(primal: float, dual: float, gap: float) -> str:
-    return f"certificate  primal {primal:.7g}, dual {dual:.7g}, gap {gap:.1e}"
+def values_line(record: Record, is_convex: bool) -> str:
+    if is_convex:
+        return f"certificate  primal {record.primal:.7g}, dual {record.dual:.7g}, gap {record.gap:.1e}"
+    return f"energy       {record.energy:.7g}, constraint violation {record.violation:.1e}"
 
 
-def summary_facts(result: Result, facts: Mapping[str, Any], written: Mapping[str, Path]) -> dict[str, Any]:
-    names = "primal", "dual", "gap", "status", "iterations", "seconds", "solver", "backend"
-    return {**facts, **{name: getattr(result, name) for name in names}, **written}
+def summary_facts(result: Ending, facts: Mapping[str, Any], written: Mapping[str, Path]) -> dict[str, Any]:
+    names = "primal", "dual", "gap", "energy", "violation", "status", "iterations", "seconds", "solver", "backend"
+    return {**facts, **{name: getattr(result, name) for name in names if hasattr(result, name)}, **written}
 
 
-def summary_lines(result: Result, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
+def summary_lines(result: Ending, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
     run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
-    certificate = certificate_line(result.primal, result.dual, result.gap)
-    return [*lines, certificate, f"run          {run}, {result.seconds:.2f} s", *written_lines(written)]
+    values = values_line(result.history[-1], hasattr(result, "gap"))
+    return [*lines, values, f"run          {run}, {result.seconds:.2f} s", *written_lines(written)]
 
 
 def written_lines(written: Mapping[str, Path]) -> list[str]:
@@ -40,12 +42,12 @@ def written_lines(written: Mapping[str, Path]) -> list[str]:
     return ["wrote        " + (" and " if len(paths) == 2 else "\n" + 13 * " ").join(paths)] if paths else []
 
 
-def exit_status(result: Result) -> int:
-    return {"converged": 0, "interrupted": 130}.get(result.status, 3)
+def exit_status(result: Ending) -> int:
+    return {"converged": 0, "finished": 0, "interrupted": 130}.get(result.status, 3)
 
 
 def conclude(
-    result: Result,
+    result: Ending,
     as_json: bool,
     checkpoint: Path | None,
     lines: Sequence[str] = (),

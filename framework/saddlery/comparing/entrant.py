@@ -17,12 +17,12 @@ from loky.backend import get_context
 from saddlery import registry
 from saddlery.backend import Backend
 from saddlery.choosing import choose_backend
+from saddlery.energy import Problem
 from saddlery.errors import SaddleryError
 from saddlery.loop import Run, Stopping
-from saddlery.lowered import Lowered
-from saddlery.problem import SaddleProblem
+from saddlery.lowered import Point
 from saddlery.result import Record, Status
-from saddlery.solvers import Solver
+from saddlery.solvers import Method
 
 _JUDGE = "scipy"
 _PREPARING = 60.0
@@ -45,11 +45,18 @@ class Outcome(NamedTuple):
 class _TimedRun(Run):
     """Its clock runs only during the solver's steps. The judge shares nothing with the solver, not even a cache."""
 
-    def __init__(
-        self, solver: Solver[Any], lowered: Lowered, stopping: Stopping, judge: Backend, allow: Callable[[float], None]
-    ) -> None:
-        super().__init__(solver, lowered, stopping, judge)
+    def __init__(self, *arguments: Any, allow: Callable[[float], None] = lambda seconds: None) -> None:
+        super().__init__(*arguments)
         self._stepping, self._allow = 0.0, allow
+
+    def wait(self, state: Any) -> Any:
+        """The state, once it is computed."""
+        if isinstance(point := self.solver.point(state), Point):
+            self.lowered.backend.wait(point.x, point.v)
+        return state
+
+    def set_up(self) -> Any:
+        return self.wait(self.solver.init(self.lowered))
 
     def seconds(self) -> float:
         return self._stepping
@@ -57,28 +64,20 @@ class _TimedRun(Run):
     def step(self, limit: int) -> Any:
         self._allow(1.2 * self.stopping.seconds - self._stepping + _GRACE)
         started = time.perf_counter()
-        state = super().step(limit)
-        self.lowered.backend.wait(*self.solver.point(state)[:2])
+        state = self.wait(super().step(limit))
         self._stepping += time.perf_counter() - started
         self._allow(self.stopping.seconds + _PREPARING)
         return state
 
 
-def _set_up(problem: SaddleProblem, solver: Solver[Any], backend: Backend) -> tuple[Lowered, Any]:
-    lowered = Lowered(problem, backend)
-    state = solver.init(lowered)
-    backend.wait(*solver.point(state)[:2])
-    return lowered, state
-
-
-def _rehearsal_seconds(problem: SaddleProblem, solver: Solver[Any], backend: Backend, stopping: Stopping) -> float:
+def _rehearsal_seconds(problem: Problem, solver: Method[Any], backend: Backend, stopping: Stopping) -> float:
     """Set up and take two of the shortest steps."""
     started = time.perf_counter()
-    lowered, state = _set_up(problem, solver, backend)
-    lowered.tol, lowered.seconds_left = stopping.tol, stopping.seconds / 2
+    run = _TimedRun(solver, problem, backend, stopping, backend)
+    state, run.lowered.seconds_left = run.set_up(), stopping.seconds / 2
     for _ in range(2):
-        state = solver.step(lowered, state, 1)
-    backend.wait(*solver.point(state)[:2])
+        state = run.solver.step(run.lowered, state, 1)
+    run.wait(state)
     return time.perf_counter() - started
 
 
@@ -113,10 +112,10 @@ def _work(pipe: Any, task: bytes, parent: int) -> None:
         for _ in range(repeats):
             allow(preparing)
             started = time.perf_counter()
-            lowered, state = _set_up(problem, solver, backend)
+            run = _TimedRun(solver, problem, backend, stopping, judge, allow=allow)
+            state = run.set_up()
             pipe.send(("known", {"setup_seconds": (set_up := time.perf_counter()) - started}))
             allow(preparing)
-            run = _TimedRun(solver, lowered, stopping, judge, allow)
             run.begin(state)
             result = run.go(lambda record: pipe.send(("record", record)))
             judging = time.perf_counter() - set_up - result.seconds
@@ -129,7 +128,7 @@ def _work(pipe: Any, task: bytes, parent: int) -> None:
 
 
 def outcomes(
-    problem: SaddleProblem, solver: Solver[Any], backend: str | Backend, stopping: Stopping, repeats: int
+    problem: Problem, solver: Method[Any], backend: str | Backend, stopping: Stopping, repeats: int
 ) -> Generator[Outcome, None, None]:
     """One for each repeat, or fewer if the last one yielded has ended the process."""
     try:

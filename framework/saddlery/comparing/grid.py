@@ -21,16 +21,16 @@ from saddlery.checkpoints.describing import described, described_problem
 from saddlery.choosing import choose_solver, fitting_solvers
 from saddlery.comparing.entrant import Outcome, outcomes
 from saddlery.comparing.results import Comparison, Entry, entry_of, environment
+from saddlery.energy import Problem
 from saddlery.errors import InputError
 from saddlery.loop import Stopping
-from saddlery.problem import SaddleProblem
-from saddlery.solvers import Solver
+from saddlery.solvers import Method
 
 T = TypeVar("T")
 Named: TypeAlias = str | T | Iterable[str | T] | Mapping[str, str | T]
 
 
-def _named(given: Named[T], kind: type, what: str, name_of: Callable[[Any], str]) -> dict[str, Any]:
+def _named(given: Named[T], kind: Any, what: str, name_of: Callable[[Any], str]) -> dict[str, Any]:
     """By the user's names, or by their own; equal names get a number."""
     if isinstance(given, Mapping):
         named = {str(name): item for name, item in given.items()}
@@ -42,7 +42,7 @@ def _named(given: Named[T], kind: type, what: str, name_of: Callable[[Any], str]
             seen[name] += 1
             named[name if seen[name] == 1 else f"{name} #{seen[name]}"] = item
     for item in named.values():
-        require_type(item, (str, kind), f"each {what}", f"a name or a {kind.__name__}")
+        require_type(item, (str, kind), f"each {what}", f"a name or a {what} object")
     if not named:
         raise InputError(f"a comparison needs at least one {what}")
     return named
@@ -54,23 +54,23 @@ def _digest(tree: Any) -> str:
 
 class _Cell(NamedTuple):
     names: tuple[str, str, str]
-    problem: SaddleProblem
-    solver: str | Solver[Any]
+    problem: Problem
+    solver: str | Method[Any]
     backend: str | Backend
     key: str
     """Equal for cells that do the same work under the same names."""
 
 
 def _cells(
-    problems: Named[SaddleProblem], solvers: Named[Solver[Any]] | None, backends: Named[Backend], stopping: Stopping
+    problems: Named[Problem], solvers: Named[Method[Any]] | None, backends: Named[Backend], stopping: Stopping
 ) -> Iterator[_Cell]:
     backends = _named(backends, Backend, "backend", lambda backend: backend.request)
     for backend in backends.values():
         if isinstance(backend, str) and backend != "auto":
             registry.find("backend", backend.partition(":")[0])
     if solvers is not None:
-        solvers = _named(solvers, Solver, "solver", lambda solver: solver.name)
-    for name, problem in _named(problems, SaddleProblem, "problem", lambda problem: "problem").items():
+        solvers = _named(solvers, Method, "solver", lambda solver: solver.name)
+    for name, problem in _named(problems, Problem, "problem", lambda problem: "problem").items():
         problem = registry.create_problem(problem) if isinstance(problem, str) else problem
         try:
             identity = _digest([described_problem(problem), asdict(stopping)])
@@ -113,8 +113,8 @@ def _earlier(path: Path, cells: list[_Cell], repeats: int) -> list[Entry]:
 
 
 def compare(
-    problems: Named[SaddleProblem],
-    solvers: Named[Solver[Any]] | None = None,
+    problems: Named[Problem],
+    solvers: Named[Method[Any]] | None = None,
     backends: Named[Backend] = "auto",
     tol: float = 1e-4,
     *,

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from saddlery import plots
+from saddlery.comparing.results import is_convex
 
 if TYPE_CHECKING:
     from saddlery.comparing.results import Comparison, Standing
@@ -58,12 +59,18 @@ def _convergence(ranking: list[Standing], styles: _Styles) -> list[tuple[str, st
     if not runs:
         return []
     tol, (figures, rows) = ranking[0].row["tol"], zip(*(plots.panels(1) for _ in range(3)), strict=True)
-    plots.draw_gaps(rows[0][0], runs, "seconds", tol)
-    plots.draw_gaps(rows[1][0], runs, "iteration", tol)
-    plots.draw_values(rows[2][0], [(history, {"color": style["color"]}) for history, style in runs])
+    if is_convex(ranking):
+        plots.draw_gaps(rows[0][0], runs, "seconds", tol)
+        plots.draw_gaps(rows[1][0], runs, "iteration", tol)
+        plots.draw_values(rows[2][0], [(history, {"color": style["color"]}) for history, style in runs])
+        captions = "Gap against time", "Gap against iterations", "Objective values against iterations"
+    else:
+        plots.draw_column(rows[0][0], runs, "seconds", "energy")
+        plots.draw_column(rows[1][0], runs, "seconds", "violation")
+        plots.draw_column(rows[2][0], runs, "iteration", "energy")
+        captions = "Energy against time", "Constraint violation against time", "Energy against iterations"
     for [axes] in rows:
         _whole_decades(axes)
-    captions = "Gap against time", "Gap against iterations", "Objective values against iterations"
     return list(zip(captions, map(_embedded, figures), strict=True))
 
 
@@ -77,13 +84,12 @@ def profile(standings: dict[str, list[Standing]]) -> dict[tuple[str, str], list[
     return ratios
 
 
-def _profile_picture(standings: dict[str, list[Standing]], styles: _Styles) -> str:
-    ratios = profile(standings)
+def _profile_picture(ratios: dict[tuple[str, str], list[float]], problems: int, styles: _Styles) -> str:
     worst = max((ratio for found in ratios.values() for ratio in found), default=1.0)
     end = 0.999 * 10 ** math.ceil(math.log10(1.3 * worst))
     figure, [axes] = plots.panels(1)
     for entrant, found in ratios.items():
-        shares = np.arange(len(found) + 1) / len(standings)
+        shares = np.arange(len(found) + 1) / problems
         axes.plot([1, *sorted(found), end], [*shares, shares[-1]], drawstyle="steps-post", **styles[entrant])
     _whole_decades(axes)
     axes.set_xlim(left=0.9)
@@ -99,11 +105,13 @@ def report(comparison: Comparison) -> str:
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     templates.filters["number"] = _number
     standings, styles = comparison.standings(), _styles(comparison)
+    ratios = profile(standings)
     return templates.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8")).render(
         standings=standings,
         styles=styles,
         pictures={problem: _convergence(ranking, styles) for problem, ranking in standings.items()},
-        profile=_profile_picture(standings, styles),
-        ratios=profile(standings),
+        profile=_profile_picture(ratios, len(standings), styles),
+        ratios=ratios,
+        is_convex=is_convex,
         rows=comparison.rows,
     )

@@ -24,13 +24,14 @@ from saddlery.checkpoints.reading import records
 from saddlery.checkpoints.saving import history_columns
 from saddlery.comparing.entrant import Outcome
 from saddlery.loop import Stopping
-from saddlery.result import Record
+from saddlery.result import SUCCESSES, Record
 from saddlery.spreadsheets import as_text
 
 FORMAT = archive.Format("saddlery comparison", 1)
 
 _LIBRARIES = "numpy", "scipy", "pyopencl", "ortools", "cupy", "torch", "jax"
 _TIMES = "solve_seconds", "setup_seconds", "compile_seconds", "certificate_seconds"
+_ENERGY_COLUMNS = {"energy": ("primal", ".6g"), "violation": ("violation", ".1e")}
 
 
 class Entry(NamedTuple):
@@ -54,14 +55,14 @@ def environment() -> dict[str, str]:
 
 
 def entry_of(key: str, names: tuple[str, str, str], repeat: int, stopping: Stopping, outcome: Outcome) -> Entry:
-    last = outcome.history[-1] if outcome.history else Record(0, *[math.nan] * 4)
+    last = outcome.history[-1] if outcome.history else Record(0, *[math.nan] * 5)
     row = {
         **dict(zip(("problem", "solver", "backend"), names, strict=True)),
         "repeat": repeat,
         "status": outcome.status,
         "iterations": last.iteration,
         **{name: getattr(outcome, name) for name in _TIMES},
-        **{name: getattr(last, name) for name in ("primal", "dual", "gap")},
+        **{name: getattr(last, name) for name in ("primal", "dual", "gap", "violation")},
         "error": outcome.error,
         "tol": float(stopping.tol),
         "time_limit": stopping.seconds,
@@ -95,7 +96,12 @@ class Standing(NamedTuple):
 
 
 def _seconds_to_converge(row: dict[str, Any]) -> float:
-    return float(row["solve_seconds"]) if row["status"] == "converged" else math.inf
+    return float(row["solve_seconds"]) if row["status"] in SUCCESSES else math.inf
+
+
+def is_convex(ranking: list[Standing]) -> bool:
+    """Whether the problem is one with a gap, as far as its runs show."""
+    return not any(one.row["status"] == "finished" or one.row["violation"] > 0 for one in ranking)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +131,13 @@ class Comparison:
         return found
 
     def __str__(self) -> str:
-        header = "solver", "backend", "status", "iterations", "gap", "solve s", "set-up s", "compile s", ""
         blocks = []
         for problem, ranking in self.standings().items():
-            table: list[tuple[str, ...]] = [header]
+            shown = {"gap": ("gap", ".1e")} if is_convex(ranking) else _ENERGY_COLUMNS
+            table = [("solver", "backend", "status", "iterations", *shown, "solve s", "set-up s", "compile s", "")]
             for row, *_ in ranking:
-                numbers = [f"{row['gap']:.1e}", *(f"{row[name]:.4f}" for name in _TIMES[:3])]
+                numbers = [format(row[name], layout) for name, layout in shown.values()]
+                numbers += [f"{row[name]:.4f}" for name in _TIMES[:3]]
                 cells = [row["solver"], row["backend"], row["status"], str(row["iterations"]), *numbers, row["error"]]
                 table.append(tuple("-" if cell == "nan" else cell for cell in cells))
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -139,7 +146,8 @@ class Comparison:
 
     def write_csv(self, path: str | PathLike[str]) -> None:
         text = io.StringIO()
-        csv.writer(text).writerows([list(self.rows[0]), *(map(as_text, row.values()) for row in self.rows)])
+        names = list(self.rows[0])
+        csv.writer(text).writerows([names, *([as_text(row[name]) for name in names] for row in self.rows)])
         with files.replacing(Path(path)) as file:
             file.write(text.getvalue().encode("utf-8-sig", "replace"))
 
@@ -166,6 +174,7 @@ class Comparison:
         with archive.opened(Path(path), FORMAT) as stored:
             tree = archive.loaded(stored)
             entries = [Entry(key, {}, []) for key in tree["keys"]]
+            tree["table"].setdefault("violation", np.zeros(len(entries)))
             for name, column in tree["table"].items():
                 for entry, cell in zip(entries, column.tolist(), strict=True):
                     entry.row[name] = cell.decode() if isinstance(cell, bytes) else cell

@@ -16,15 +16,36 @@ class State(Protocol):
 
 
 S = TypeVar("S", bound=State)
+P = TypeVar("P")
 
 
-class Solver(Part, ABC, Generic[S]):
+class Method(Part, ABC, Generic[P]):
     """Frozen settings. The run loop calls `init`, then `point` and `step` in turn, and judges each point."""
 
     name: ClassVar[str]
+    takes: ClassVar[type]
+    """The class of problem that it solves."""
     default_tol: ClassVar[float] = 1e-4
     interruptible: ClassVar[bool] = True
     """False if a step is one long library call. A run with a checkpoint then keeps its answer after Ctrl-C."""
+
+    def objection(self, problem: P) -> str | None:
+        """Why this solver cannot take the problem, or None if it can."""
+        return None
+
+    def preference(self, problem: P) -> float:
+        """`auto` takes the highest. `halpern` is 1."""
+        return 0.0
+
+    @abstractmethod
+    def footprint(self, problem: P) -> tuple[int, int]:
+        """About how many numbers a run keeps at once, and how many of them are in its largest array."""
+
+
+class Solver(Method[SaddleProblem], Generic[S]):
+    """A method for saddle-point problems."""
+
+    takes = SaddleProblem
 
     @abstractmethod
     def init(self, lowered: Lowered) -> S:
@@ -38,15 +59,6 @@ class Solver(Part, ABC, Generic[S]):
     def point(self, state: S) -> Point:
         """The iterate to certify."""
 
-    def objection(self, problem: SaddleProblem) -> str | None:
-        """Why this solver cannot take the problem, or None if it can."""
-        return None
-
-    def preference(self, problem: SaddleProblem) -> float:
-        """`auto` takes the highest. `halpern` is 1."""
-        return 0.0
-
     def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
-        """About how many numbers a run keeps at once, and how many of them are in its largest array."""
         sizes = problem.K.input_size, problem.K.output_size
         return 14 * sum(sizes), max(sizes)

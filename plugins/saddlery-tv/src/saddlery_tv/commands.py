@@ -22,7 +22,7 @@ def _with_image(command: Callable[..., Job]) -> Callable[..., Job]:
     return click.argument("image", required=False, type=_FILE)(command)
 
 
-def _read(image: Path | None, sample: str | None, task: str) -> tuple[Any, str, str]:
+def _read(image: Path | None, sample: str | None) -> tuple[Any, str, str]:
     """The channels, the outputs' name, and the job's `source`."""
     if (image is None) == (sample is None):
         raise click.UsageError("give either an IMAGE or --sample, such as --sample camera")
@@ -30,8 +30,7 @@ def _read(image: Path | None, sample: str | None, task: str) -> tuple[Any, str, 
 
     path = image or pictures.sample_path(str(sample))
     channels = pictures.read_channels(path)
-    # The task is part of it, since all commands share one record of whose files bear a name.
-    return channels, sample or path.name, f"{task} {sha256(path.read_bytes()).hexdigest()}"
+    return channels, sample or path.name, sha256(path.read_bytes()).hexdigest()
 
 
 @solving_command(
@@ -42,7 +41,7 @@ def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job
     """Denoise IMAGE. Writes NAME.denoised.png to look at, and NAME.denoised.tif in the input's own units."""
     from saddlery_tv import pictures, problems
 
-    f, name, source = _read(image, sample, "denoise")
+    f, name, source = _read(image, sample)
     weight = weight or 0.65 * pictures.noise_level(f)
     data = {"task": "denoised", "weight": weight, "shown": pictures.display_range(f)}
     return Job(problems.denoising(f, weight), name, data, source=source)
@@ -60,7 +59,7 @@ def deblur(
         raise click.UsageError("describe the blur with either --sigma or --kernel")
     from saddlery_tv import pictures, problems
 
-    f, name, source = _read(image, sample, "deblur")
+    f, name, source = _read(image, sample)
     taps = pictures.read_channels(kernel).mean(axis=0) if kernel else pictures.gaussian(sigma or 1.0)
     weight = weight or 0.08 * pictures.noise_level(f)
     data = {"task": "deblurred", "weight": weight, "shown": pictures.display_range(f)}
@@ -76,7 +75,7 @@ def two_phase(image: Path | None, sample: str | None, weight: float | None, mean
     """Segment IMAGE by brightness, with short boundaries. Writes NAME.mask.png."""
     from saddlery_tv import problems
 
-    channels, name, source = _read(image, sample, "two-phase")
+    channels, name, source = _read(image, sample)
     f = channels.mean(axis=0)
     means = means or problems.phase_means(f)
     if means[0] == means[1]:

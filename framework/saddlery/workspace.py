@@ -1,0 +1,44 @@
+"""All that the solver of a non-convex problem sees."""
+
+import math
+from typing import Any, Generic, TypeVar
+
+from saddlery.backend import Backend
+from saddlery.energy import EnergyProblem
+from saddlery.problem import SaddleProblem
+from saddlery.result import Result, Status
+from saddlery.solvers.base import Solver
+
+P = TypeVar("P", bound=EnergyProblem)
+
+
+class Workspace(Generic[P]):
+    """The problem, the backend for its convex parts, and a `cache` for what a checkpoint need not hold."""
+
+    tol: float = 0.0
+    seconds_left: float = math.inf
+    """The run loop keeps these two up to date."""
+
+    def __init__(self, problem: P, backend: Backend) -> None:
+        self.problem, self.backend = problem, backend
+        self.cache: dict[str, Any] = {}
+
+    def solve(
+        self,
+        part: SaddleProblem,
+        solver: str | Solver[Any] = "auto",
+        tol: float = 1e-4,
+        *,
+        atol: float = 0.0,
+        max_iterations: int = 100_000,
+    ) -> Result:
+        """Solve a convex part on the run's backend. Stopping short is no cause for a warning here."""
+        from saddlery.choosing import choose_solver
+        from saddlery.loop import Run, Stopping
+
+        run = Run(choose_solver(solver, part), part, self.backend, Stopping(tol, atol, max_iterations, None))
+        run.begin(run.solver.init(run.lowered))
+        result: Result = run.go()
+        if result.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt
+        return result
