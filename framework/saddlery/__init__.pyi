@@ -4,6 +4,7 @@ from .checkpoints.reading import Checkpoint, read_checkpoint
 from .checkpoints.resuming import resume
 from .comparing.grid import compare
 from .comparing.results import Comparison
+from .embedding import EmbeddingProblem, GridGraph
 from .energy import Assessment, EnergyProblem
 from .errors import BackendUnavailableError, ConvergenceWarning, InputError, SaddleryError, TooLargeError
 from .hooks import BackendEntry, hookimpl
@@ -23,8 +24,10 @@ __all__ = [
     "Checkpoint",
     "Comparison",
     "ConvergenceWarning",
+    "EmbeddingProblem",
     "EnergyProblem",
     "EnergyResult",
+    "GridGraph",
     "InputError",
     "LinearMap",
     "Lowered",

@@ -7,12 +7,21 @@ from saddlery import hookimpl
 
 @hookimpl
 def saddlery_solvers() -> dict[str, Any]:
+    from saddlery.embedding import Bregman, Pursuit
     from saddlery.solvers import FPD, Accelerated, Halpern, Nesterov, WorkingSet
 
-    return {solver.name: solver for solver in (FPD(), Nesterov(), Halpern(), Accelerated(), WorkingSet())}
+    solvers = FPD(), Nesterov(), Halpern(), Accelerated(), WorkingSet(), Bregman(), Pursuit()
+    return {solver.name: solver for solver in solvers}
 
 
 # Checkpoints store these names, and those of the constructors' parameters.
+
+
+@hookimpl
+def saddlery_problems() -> dict[str, Any]:
+    from saddlery.embedding import EmbeddingProblem
+
+    return {"embedding": EmbeddingProblem}
 
 
 @hookimpl

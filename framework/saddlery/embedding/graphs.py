@@ -1,0 +1,250 @@
+"""Weighted graphs, as a sparse matrix or as planes over an image, and their contraction to pieces.
+
+`passes` is imported where it is used, because Numba takes a third of a second to load.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from saddlery.arrays import Floats, Indices, Shape, real_array, require_number
+from saddlery.errors import InputError
+
+if TYPE_CHECKING:
+    from saddlery.embedding.passes import Links
+
+Window = tuple[slice, slice]
+
+_LEAST_DEGREE = 1e-12
+"""Of the greatest. An isolated node has this, so that every linear system has one solution."""
+
+
+def renumbered(labels: NDArray[Any]) -> Indices:
+    """Flat labels from 0, in the same order and with none left out."""
+    flat = labels.ravel()
+    if flat.min() < 0 or flat.max() > 16 * flat.size:
+        return np.unique(flat, return_inverse=True)[1]
+    return np.asarray((np.cumsum(np.bincount(flat) > 0) - 1)[flat])
+
+
+def _ascending(keys: NDArray[Any]) -> Indices:
+    """A stable order of non-negative integers. NumPy sorts those of 16 bits in linear time."""
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+
+
+class Graph(ABC):
+    """Symmetric weights W >= 0 between nodes."""
+
+    shape: Shape
+    """That of an array with one entry a node."""
+    degrees: Floats
+    """The row sums of W, flat."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    @abstractmethod
+    def links(self) -> Links: ...
+
+    @property
+    @abstractmethod
+    def pair_count(self) -> int:
+        """At most this many pairs have a weight."""
+
+    @abstractmethod
+    def between(self) -> sparse.csr_array:
+        """W without its diagonal."""
+
+    @abstractmethod
+    def nearest_pairs(self) -> tuple[Indices, Indices, NDArray[Any]]:
+        """The two ends and the weights of the pairs along which pieces grow."""
+
+    @abstractmethod
+    def energies(self, Y: Floats) -> Floats:
+        """The sum over pairs of w |y_i - y_j| for each column y of Y."""
+
+    def to_sparse(self) -> sparse.csr_array:
+        """W."""
+        between = self.between()
+        return between + sparse.diags_array(np.maximum(self.degrees - between.sum(axis=1), 0))
+
+    def contracted(self, pieces: Indices) -> SparseGraph:
+        """One node for each piece, numbered from 0. Weights between pieces add up, and so do degrees."""
+        from saddlery.embedding import passes
+
+        count = int(pieces.max()) + 1
+        half = sparse.csr_array(passes.cuts(self.links, pieces, _ascending(pieces), count), shape=(count, count))
+        return SparseGraph.made_of(half + half.T, np.bincount(pieces, self.degrees))
+
+    def pieces(self, least: int) -> Indices:
+        """Connected pieces of at least this many nodes where possible, joined along the heaviest pairs first."""
+        from saddlery.embedding import passes
+
+        if least <= 1:
+            return np.arange(self.size)
+        first, second, weights = self.nearest_pairs()
+        order = _ascending(np.sqrt(np.log(weights.max(initial=0) / weights).clip(0, 99)) * 6553.6)
+        return passes.joined(first[order], second[order], self.size, least)
+
+
+def _floored(degrees: Floats) -> Floats:
+    if not np.isfinite(degrees.sum()):
+        raise InputError("the weights are so large that their sum overflows; scale them down")
+    return np.maximum(degrees, _LEAST_DEGREE * degrees.max() or 1.0)
+
+
+class SparseGraph(Graph):
+    """From a square matrix, sparse or dense. Its diagonal counts in the degrees alone."""
+
+    def __init__(self, weights: Any) -> None:
+        given = weights if sparse.issparse(weights) else real_array(weights, "the affinity matrix")
+        if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
+            raise InputError(f"the affinity matrix must be square and not empty; its shape is {given.shape}")
+        W = sparse.csr_array(given, copy=True)
+        W.data = real_array(W.data, "the affinity matrix").copy()
+        W.sum_duplicates()
+        if (least := W.data.min(initial=0)) < 0:
+            raise InputError(f"the affinity matrix has negative weights, down to {least:g}")
+        if (skew := abs(W - W.T)).max() > 1e-6 * W.max():
+            i, j = np.unravel_index(skew.argmax(), W.shape)
+            raise InputError(
+                f"the affinity matrix is not symmetric: [{i}, {j}] is {W[i, j]:g} and [{j}, {i}] is {W[j, i]:g}; "
+                "(W + W.T) / 2 is"
+            )
+        self._given = W = W / 2 + W.T / 2
+        self._hold(W - sparse.diags_array(W.diagonal()), _floored(W.sum(axis=1)))
+
+    @classmethod
+    def made_of(cls, between: sparse.csr_array, degrees: Floats) -> SparseGraph:
+        """From parts that are known to be sound."""
+        graph = cls.__new__(cls)
+        graph._hold(between, degrees)
+        return graph
+
+    def _hold(self, between: sparse.csr_array, degrees: Floats) -> None:
+        between.eliminate_zeros()
+        self._between, self.degrees, self.shape = between, degrees, degrees.shape
+
+    @cached_property
+    def links(self) -> Links:
+        from saddlery.embedding.passes import Links
+
+        W, no_planes = self._between, np.zeros((0, 0), np.float32)
+        return Links(no_planes, np.zeros(0, np.intp), W.indptr.astype(np.intp), W.indices.astype(np.intp), W.data)
+
+    @cached_property
+    def pairs(self) -> tuple[Indices, Indices, Floats]:
+        """The lower node, the higher one and the weight."""
+        upper = sparse.triu(self._between, 1, "coo")
+        return upper.row.astype(np.intp), upper.col.astype(np.intp), upper.data
+
+    @property
+    def pair_count(self) -> int:
+        return int(self._between.nnz // 2)
+
+    def between(self) -> sparse.csr_array:
+        return self._between
+
+    def to_sparse(self) -> sparse.csr_array:
+        return self._given.copy() if hasattr(self, "_given") else super().to_sparse()
+
+    def nearest_pairs(self) -> tuple[Indices, Indices, Floats]:
+        return self.pairs
+
+    def energies(self, Y: Floats) -> Floats:
+        first, second, weights = self.pairs
+        return np.array([weights @ np.abs(y[first] - y[second]) for y in Y.T])
+
+
+def disc_offsets(radius: float) -> Indices:
+    """The (row, column) steps to the later half of the pixels within this radius, the nearest first."""
+    require_number(radius, "radius")
+    if not 1 <= radius <= 20:
+        raise InputError(f"radius must be from 1 to 20 pixels; got {radius:g}")
+    steps = np.argwhere(np.ones((int(radius) + 1, 2 * int(radius) + 1))) - [0, int(radius)]
+    steps = steps[((steps[:, 0] > 0) | (steps[:, 1] > 0)) & (np.hypot(*steps.T) <= radius)]
+    return np.asarray(steps[np.argsort(np.hypot(*steps.T), kind="stable")])
+
+
+def windows(offset: ArrayLike, shape: Shape) -> tuple[Window, Window]:
+    """The pixels that have a neighbour at this offset, and those neighbours."""
+    here, there = (
+        tuple(slice(max(-step, 0), max(length - max(step, 0), 0)) for step, length in zip(steps, shape, strict=True))
+        for steps in (np.asarray(offset).tolist(), np.negative(offset).tolist())
+    )
+    return (here[0], here[1]), (there[0], there[1])
+
+
+class GridGraph(Graph):
+    """weights[o, r, c] joins pixel (r, c) to (r, c) + offsets[o]; entries that point outside the image are ignored.
+
+    Every offset leads to a later pixel: down, or right within a row. `loop` is each pixel's weight to itself.
+    The planes are held in float32 and never expanded to a list of edges, except by `bregman` and `to_sparse`.
+    """
+
+    def __init__(self, weights: ArrayLike, offsets: ArrayLike, loop: float = 0.0) -> None:
+        require_number(loop, "loop")
+        given, steps = np.asarray(weights), np.asarray(offsets)
+        if given.ndim != 3 or not given.size or given.dtype.kind not in "buif" or steps.shape != (len(given), 2):
+            raise InputError(
+                "a grid needs real weights shaped (offsets, rows, columns) and offsets shaped (offsets, 2); "
+                f"got {given.shape} and {steps.shape}"
+            )
+        if steps.dtype.kind not in "iu" or not all(step > [0, 0] for step in steps.tolist()):
+            raise InputError("each offset must be two whole numbers that lead down, or right within a row")
+        self.shape, self.offsets, self.loop = given.shape[1:], steps.astype(np.intp), float(loop)
+        self.weights, degrees = np.zeros(given.shape, np.float32), np.full(self.shape, self.loop)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for plane, source, (here, there) in zip(self.weights, given, self._windows, strict=True):
+                plane[here] = source[here]
+                degrees[there] += plane[here]
+                degrees += plane
+        if not np.isfinite(degrees).all():
+            raise InputError("the grid's weights must be finite, and within the range of float32")
+        if (least := self.weights.min()) < 0:
+            raise InputError(f"the grid has negative weights, down to {least:g}")
+        self.degrees = _floored(degrees.ravel())
+
+    @property
+    def _windows(self) -> list[tuple[Window, Window]]:
+        return [windows(offset, self.shape) for offset in self.offsets]
+
+    @cached_property
+    def links(self) -> Links:
+        from saddlery.embedding.passes import Links
+
+        planes, steps = self.weights.reshape(len(self.weights), -1), np.abs(self.offsets @ [self.shape[1], 1])
+        return Links(planes, steps, np.zeros(self.size + 1, np.intp), np.zeros(0, np.intp), np.zeros(0))
+
+    @property
+    def pair_count(self) -> int:
+        return self.weights.size
+
+    def _pairs(self, chosen: Any) -> tuple[Indices, Indices, NDArray[Any]]:
+        planes = self.links.planes[chosen]
+        plane, first = np.nonzero(planes)
+        return first, first + self.links.steps[chosen][plane], planes[plane, first]
+
+    def between(self) -> sparse.csr_array:
+        first, second, weights = self._pairs(slice(None))
+        half = sparse.csr_array((weights.astype(float), (first, second)), shape=(self.size, self.size))
+        return half + half.T
+
+    def nearest_pairs(self) -> tuple[Indices, Indices, NDArray[Any]]:
+        return self._pairs(np.argsort(np.hypot(*self.offsets.T), kind="stable")[:2])
+
+    def energies(self, Y: Floats) -> Floats:
+        channels = np.ascontiguousarray(Y.T).reshape(-1, *self.shape)
+        total = np.zeros(len(channels))
+        for plane, (here, there) in zip(self.weights, self._windows, strict=True):
+            total += [np.einsum("ij,ij", plane[here], np.abs(y[here] - y[there])) for y in channels]
+        return total

@@ -1,0 +1,157 @@
+"""The embedding problem, as data."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from saddlery.arrays import Floats, Indices, real_array, require_count
+from saddlery.embedding.graphs import Graph, GridGraph, SparseGraph, renumbered
+from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised, spread
+from saddlery.energy import Assessment, Candidate, EnergyProblem
+from saddlery.errors import InputError
+
+
+def as_graph(affinity: Any) -> Graph:
+    """A dictionary holds a `GridGraph`'s arguments, which is how a checkpoint stores one."""
+    if isinstance(affinity, Graph):
+        return affinity
+    return GridGraph(**affinity) if isinstance(affinity, dict) else SparseGraph(affinity)
+
+
+def piece_means(Y: Floats, pieces: Indices, degrees: Floats) -> Floats:
+    totals = np.stack([np.bincount(pieces, degrees * y) for y in Y.T], axis=1)
+    return np.asarray(totals / np.bincount(pieces, degrees)[:, None])
+
+
+class EmbeddingProblem(EnergyProblem):
+    """Minimise the sum over pairs of W_ij |Y_i - Y_j|₁, subject to YᵀDY = I, where D holds the row sums of W.
+
+    Y has one row a node and `dim` columns, each with a degree-weighted mean of zero. The violation is the largest
+    entry of |YᵀDY - I|.
+
+    Args:
+        affinity: W, as a symmetric matrix, sparse or dense, or as a `GridGraph`.
+        start: Where solvers begin, with one row for each node or for each of `pieces`. By default, the Laplacian
+            eigenmaps of the graph of pieces, which also complete a start whose columns are not independent.
+        pieces: A whole number for each node. The fast solver begins with one value for the nodes that share one.
+            By default they grow along the heaviest pairs.
+        seed: For the eigenmaps.
+    """
+
+    def __init__(
+        self,
+        affinity: Any,
+        dim: int = 4,
+        start: ArrayLike | None = None,
+        pieces: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        require_count(dim, "dim")
+        require_count(seed, "seed", least=0)
+        self.graph, self.dim, self.seed = as_graph(affinity), int(dim), int(seed)
+        if dim >= (size := self.graph.size):
+            raise InputError(f"dim is {dim}, but a graph of {size} nodes allows at most {size - 1}")
+        self._pieces = None if pieces is None else self._checked_pieces(np.asarray(pieces))
+        self._start = None if start is None else real_array(start, "start")
+        if self._start is not None:
+            shapes = [(size, dim), (*self.graph.shape, dim)]
+            if self._start.shape not in shapes + ([] if pieces is None else [(self.pieces.max() + 1, dim)]):
+                raise InputError(f"start has shape {self._start.shape}, but the graph and dim need {shapes[1]}")
+        self._contractions: list[tuple[Indices, SparseGraph]] = []
+
+    def _checked_pieces(self, pieces: Any) -> Indices:
+        if pieces.dtype.kind not in "iu" or pieces.shape not in (self.graph.shape, (self.graph.size,)):
+            raise InputError(f"pieces must be whole numbers of shape {self.graph.shape}, one for each node")
+        numbered = renumbered(pieces.astype(np.intp))
+        if numbered.max() < self.dim:
+            raise InputError(f"dim is {self.dim}, but {numbered.max() + 1} pieces allow at most {numbered.max()}")
+        return numbered
+
+    def arguments(self) -> dict[str, Any]:
+        graph = self.graph
+        is_grid = isinstance(graph, GridGraph)
+        stored = {k: getattr(graph, k) for k in ("weights", "offsets", "loop")} if is_grid else graph.to_sparse()
+        return {"affinity": stored, "dim": self.dim, "start": self._start, "pieces": self._pieces, "seed": self.seed}
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"Y": (*self.graph.shape, self.dim)}
+
+    @cached_property
+    def pieces(self) -> Indices:
+        """Each node's piece at the start."""
+        if self._pieces is not None:
+            return self._pieces
+        least = min(round(math.sqrt(self.graph.size) / 15), self.graph.size // (40 * self.dim))
+        while (pieces := self.graph.pieces(least)).max() < 4 * self.dim and least > 1:
+            least //= 2
+        return pieces
+
+    def contracted(self, pieces: Indices) -> SparseGraph:
+        """The last two are kept, so that a solver and the run loop share one pass over the graph."""
+        for known, graph in self._contractions:
+            if known is pieces:
+                return graph
+        self._contractions = [(pieces, graph := self.graph.contracted(pieces)), *self._contractions[:1]]
+        return graph
+
+    def _completed(self, Y: Floats, degrees: Floats, rows: Any) -> Floats:
+        """Y, centred, with eigenmaps in the directions that it lacks."""
+        Y = Y / (np.abs(Y).max() or 1.0)
+        reach, Y = spread(Y, degrees)[-1], centred(Y, degrees)
+        squares, V = np.linalg.eigh(Y.T @ (degrees[:, None] * Y))
+        if not (lacking := squares <= max(1e-10 * squares[-1], 1e-20 * reach**2)).any():
+            return Y
+        kept = Y @ (V[:, ~lacking] / np.sqrt(squares[~lacking]))
+        spare = eigenmaps(self.contracted(self.pieces), self.dim, self.seed)[1][rows]
+        if not lacking.all():
+            spare -= kept @ (kept.T @ (degrees[:, None] * spare))
+            spare = spare @ np.linalg.eigh(spare.T @ (degrees[:, None] * spare))[1][:, -lacking.sum() :]
+            spare = kept @ V[:, ~lacking].T + spare @ V[:, lacking].T
+        return spare
+
+    def first_point(self, on_pieces: bool) -> Floats:
+        """The start, made feasible, with a row for each piece or for each node."""
+        size, degrees = self.graph.size, self.graph.degrees
+        Y = np.zeros((self.pieces.max() + 1, self.dim)) if self._start is None else self._start.reshape(-1, self.dim)
+        is_by_node = self._start is not None and len(Y) == size
+        if on_pieces:
+            Y = piece_means(Y, self.pieces, degrees) if is_by_node else Y
+            degrees = self.contracted(self.pieces).degrees
+        elif not is_by_node:
+            Y = Y[self.pieces]
+        return orthonormalised(self._completed(Y, degrees, slice(None) if on_pieces else self.pieces), degrees)
+
+    def _rows(self, Y: ArrayLike) -> Floats:
+        if (given := real_array(Y, "Y")).shape[:-1] not in (self.graph.shape, (self.graph.size,)):
+            raise InputError(f"Y has shape {given.shape}, but the graph needs {self.shapes['Y']}")
+        return given.reshape(self.graph.size, -1)
+
+    def energy(self, Y: ArrayLike) -> float:
+        return float(self.graph.energies(self._rows(Y)).sum())
+
+    def orthonormalised(self, Y: ArrayLike) -> Floats:
+        """The nearest feasible point."""
+        return orthonormalised(self._rows(Y), self.graph.degrees).reshape(np.shape(Y))
+
+    def graph_of(self, point: Candidate) -> Graph:
+        """The graph whose nodes the rows of the point's values stand for."""
+        if (pieces := point.get("pieces")) is None:
+            return self.graph
+        if pieces.shape != (self.graph.size,) or not 0 <= pieces.min() <= pieces.max() < self.graph.size:
+            raise ValueError("its pieces do not fit its graph")  # compiled loops do not test their indices
+        return self.contracted(pieces)
+
+    def assess(self, point: Candidate) -> Assessment:
+        graph, Y = self.graph_of(point), point["values"]
+        if Y.shape != (graph.size, self.dim):
+            raise ValueError("its values do not fit its graph")
+        violation = np.abs(Y.T @ (graph.degrees[:, None] * Y) - np.eye(self.dim)).max()
+        return Assessment(float(graph.energies(Y).sum()), float(violation))
+
+    def answer(self, point: Candidate) -> Floats:
+        Y = point["values"][point["pieces"]] if "pieces" in point else point["values"].copy()
+        return np.reshape(Y, self.shapes["Y"])
