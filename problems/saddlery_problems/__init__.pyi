@@ -1,4 +1,5 @@
 from .covering import Covering, Decomposition, Relaxed, cover, covering_problem, decompose
+from .embedding import Embedding, embed, region_scores
 from .images import Picture, read_foreground, read_image, read_marks, read_picture, read_template
 from .objects.finding import find_objects
 from .objects.foregrounds import from_colour, from_local_threshold, from_marks
@@ -9,12 +10,14 @@ from .objects.shapes import variants
 __all__ = [
     "Covering",
     "Decomposition",
+    "Embedding",
     "Objects",
     "Picture",
     "Relaxed",
     "cover",
     "covering_problem",
     "decompose",
+    "embed",
     "find_objects",
     "from_colour",
     "from_local_threshold",
@@ -24,6 +27,7 @@ __all__ = [
     "read_marks",
     "read_picture",
     "read_template",
+    "region_scores",
     "variants",
     "write_objects",
 ]

@@ -64,7 +64,7 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
         # SOC swings about if r is below the energy that a channel ends with. The eigenmaps' is an estimate of that.
         pieces = problem.contracted(problem.pieces)
         ending = pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max()
-        r = self.r or default_r(problem.graph, max(problem.energy(Y) / problem.dim, 3 * float(ending)))
+        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), 3 * float(ending)))
         return BregmanState(0, Y, np.sqrt(problem.graph.degrees)[:, None] * Y, np.zeros(Y.shape), r)
 
     def _splitting(self, workspace: Workspace[EmbeddingProblem]) -> Splitting:
@@ -85,6 +85,7 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
             found, P, B = splitting.soc(splitting.at_rest(state.Y), state.P, state.B, state.r, count)
             return BregmanState(state.iteration + count, splitting.values(found), P, B, state.r)
         found = splitting.at_rest(state.Y)
+        splitting.reweight(state.Y, workspace.problem.p)
         if state.d is not None and state.b is not None:
             found = Iterate(0, found.Y, backend.asarray(state.d), backend.asarray(state.b))
         found = splitting.bregman(found, state.P - state.B, state.r / self.relaxation, count)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +35,12 @@ def renumbered(labels: NDArray[Any]) -> Indices:
     return np.asarray((np.cumsum(np.bincount(flat) > 0) - 1)[flat])
 
 
-def _ascending(keys: NDArray[Any]) -> Indices:
-    """A stable order of non-negative integers. NumPy sorts those of 16 bits in linear time."""
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+def grown_pieces(first: Indices, second: Indices, costs: NDArray[Any], size: int, least: int) -> Indices:
+    """Join pairs, the cheapest first, while one side has under `least` nodes. Costs are rounded to 16 bits."""
+    from saddlery.embedding import passes
+
+    order = np.argsort(np.minimum(costs, 65535).astype(np.uint16), kind="stable")
+    return passes.joined(first[order], second[order], size, least)
 
 
 class Graph(ABC):
@@ -69,8 +73,15 @@ class Graph(ABC):
         """The two ends and the weights of the pairs along which pieces grow."""
 
     @abstractmethod
+    def jumps(self, Y: Floats) -> Iterator[tuple[NDArray[Any], Floats]]:
+        """The pairs in batches: their weights, and |Y_i - Y_j| with the channel as its first axis."""
+
     def energies(self, Y: Floats) -> Floats:
         """The sum over pairs of w |y_i - y_j| for each column y of Y."""
+        return np.asarray(sum(np.tensordot(sizes, weights, weights.ndim) for weights, sizes in self.jumps(Y)))
+
+    def energy(self, Y: Floats, p: float) -> float:
+        return sum(float(np.vdot(weights, sizes.sum(axis=0) ** p)) for weights, sizes in self.jumps(Y))
 
     def to_sparse(self) -> sparse.csr_array:
         """W."""
@@ -82,18 +93,15 @@ class Graph(ABC):
         from saddlery.embedding import passes
 
         count = int(pieces.max()) + 1
-        half = sparse.csr_array(passes.cuts(self.links, pieces, _ascending(pieces), count), shape=(count, count))
-        return SparseGraph.made_of(half + half.T, np.bincount(pieces, self.degrees))
+        order = np.argsort(pieces.astype(np.min_scalar_type(count)), kind="stable")  # in linear time up to 16 bits
+        half = sparse.csr_array(passes.cuts(self.links, pieces, order, count), shape=(count, count))
+        return SparseGraph.made_of(half + half.T, np.bincount(pieces, self.degrees).astype(float))
 
     def pieces(self, least: int) -> Indices:
         """Connected pieces of at least this many nodes where possible, joined along the heaviest pairs first."""
-        from saddlery.embedding import passes
-
-        if least <= 1:
-            return np.arange(self.size)
         first, second, weights = self.nearest_pairs()
-        order = _ascending(np.sqrt(np.log(weights.max(initial=0) / weights).clip(0, 99)) * 6553.6)
-        return passes.joined(first[order], second[order], self.size, least)
+        costs = np.sqrt(np.log(weights.max(initial=0)) - np.log(weights)) * 6000 if len(weights) else weights
+        return grown_pieces(first, second, costs, self.size, least)
 
 
 def _floored(degrees: Floats) -> Floats:
@@ -160,9 +168,9 @@ class SparseGraph(Graph):
     def nearest_pairs(self) -> tuple[Indices, Indices, Floats]:
         return self.pairs
 
-    def energies(self, Y: Floats) -> Floats:
+    def jumps(self, Y: Floats) -> Iterator[tuple[Floats, Floats]]:
         first, second, weights = self.pairs
-        return np.array([weights @ np.abs(y[first] - y[second]) for y in Y.T])
+        yield weights, np.abs(Y.take(first, axis=0) - Y.take(second, axis=0)).T
 
 
 def disc_offsets(radius: float) -> Indices:
@@ -242,9 +250,7 @@ class GridGraph(Graph):
     def nearest_pairs(self) -> tuple[Indices, Indices, NDArray[Any]]:
         return self._pairs(np.argsort(np.hypot(*self.offsets.T), kind="stable")[:2])
 
-    def energies(self, Y: Floats) -> Floats:
+    def jumps(self, Y: Floats) -> Iterator[tuple[NDArray[Any], Floats]]:
         channels = np.ascontiguousarray(Y.T).reshape(-1, *self.shape)
-        total = np.zeros(len(channels))
         for plane, (here, there) in zip(self.weights, self._windows, strict=True):
-            total += [np.einsum("ij,ij", plane[here], np.abs(y[here] - y[there])) for y in channels]
-        return total
+            yield plane[here], np.abs(channels[:, *here] - channels[:, *there])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Floats, Indices, real_array, require_count
+from saddlery.arrays import Floats, Indices, real_array, require_count, require_number
 from saddlery.embedding.graphs import Graph, GridGraph, SparseGraph, renumbered
 from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised, spread
 from saddlery.energy import Assessment, Candidate, EnergyProblem
@@ -27,7 +27,7 @@ def piece_means(Y: Floats, pieces: Indices, degrees: Floats) -> Floats:
 
 
 class EmbeddingProblem(EnergyProblem):
-    """Minimise the sum over pairs of W_ij |Y_i - Y_j|₁, subject to YᵀDY = I, where D holds the row sums of W.
+    """Minimise the sum over pairs of W_ij |Y_i - Y_j|₁^p, subject to YᵀDY = I, where D holds the row sums of W.
 
     Y has one row a node and `dim` columns, each with a degree-weighted mean of zero. The violation is the largest
     entry of |YᵀDY - I|.
@@ -38,6 +38,7 @@ class EmbeddingProblem(EnergyProblem):
             eigenmaps of the graph of pieces, which also complete a start whose columns are not independent.
         pieces: A whole number for each node. The fast solver begins with one value for the nodes that share one.
             By default they grow along the heaviest pairs.
+        p: Above 0 and at most 1. Below 1, small differences cost more, and the result is flatter.
         seed: For the eigenmaps.
     """
 
@@ -47,11 +48,15 @@ class EmbeddingProblem(EnergyProblem):
         dim: int = 4,
         start: ArrayLike | None = None,
         pieces: ArrayLike | None = None,
+        p: float = 1.0,
         seed: int = 0,
     ) -> None:
         require_count(dim, "dim")
         require_count(seed, "seed", least=0)
-        self.graph, self.dim, self.seed = as_graph(affinity), int(dim), int(seed)
+        require_number(p, "p", positive=True)
+        if p > 1:
+            raise InputError(f"p must be at most 1; got {p:g}")
+        self.graph, self.dim, self.p, self.seed = as_graph(affinity), int(dim), float(p), int(seed)
         if dim >= (size := self.graph.size):
             raise InputError(f"dim is {dim}, but a graph of {size} nodes allows at most {size - 1}")
         self._pieces = None if pieces is None else self._checked_pieces(np.asarray(pieces))
@@ -74,7 +79,8 @@ class EmbeddingProblem(EnergyProblem):
         graph = self.graph
         is_grid = isinstance(graph, GridGraph)
         stored = {k: getattr(graph, k) for k in ("weights", "offsets", "loop")} if is_grid else graph.to_sparse()
-        return {"affinity": stored, "dim": self.dim, "start": self._start, "pieces": self._pieces, "seed": self.seed}
+        settings = {"dim": self.dim, "p": self.p, "seed": self.seed}
+        return {"affinity": stored, "start": self._start, "pieces": self._pieces, **settings}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -111,7 +117,7 @@ class EmbeddingProblem(EnergyProblem):
             spare -= kept @ (kept.T @ (degrees[:, None] * spare))
             spare = spare @ np.linalg.eigh(spare.T @ (degrees[:, None] * spare))[1][:, -lacking.sum() :]
             spare = kept @ V[:, ~lacking].T + spare @ V[:, lacking].T
-        return spare
+        return np.asarray(spare)
 
     def first_point(self, on_pieces: bool) -> Floats:
         """The start, made feasible, with a row for each piece or for each node."""
@@ -131,7 +137,7 @@ class EmbeddingProblem(EnergyProblem):
         return given.reshape(self.graph.size, -1)
 
     def energy(self, Y: ArrayLike) -> float:
-        return float(self.graph.energies(self._rows(Y)).sum())
+        return self.graph.energy(self._rows(Y), self.p)
 
     def orthonormalised(self, Y: ArrayLike) -> Floats:
         """The nearest feasible point."""
@@ -150,7 +156,7 @@ class EmbeddingProblem(EnergyProblem):
         if Y.shape != (graph.size, self.dim):
             raise ValueError("its values do not fit its graph")
         violation = np.abs(Y.T @ (graph.degrees[:, None] * Y) - np.eye(self.dim)).max()
-        return Assessment(float(graph.energies(Y).sum()), float(violation))
+        return Assessment(graph.energy(Y, self.p), float(violation))
 
     def answer(self, point: Candidate) -> Floats:
         Y = point["values"][point["pieces"]] if "pieces" in point else point["values"].copy()

@@ -52,7 +52,7 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
     def init(self, workspace: Workspace[EmbeddingProblem]) -> PursuitState:
         problem = workspace.problem
         Y = problem.first_point(on_pieces=True)
-        return PursuitState(0, problem.pieces, Y, float(problem.contracted(problem.pieces).energies(Y).sum()))
+        return PursuitState(0, problem.pieces, Y, problem.contracted(problem.pieces).energy(Y, problem.p))
 
     def _descended(self, workspace: Workspace[EmbeddingProblem], graph: SparseGraph, Y: Floats) -> list[Floats]:
         """Feasible points, from the two stages."""
@@ -64,6 +64,7 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
             found, P, B = splitting.soc(found, P, B, r, _INNER)
         stages = [splitting.values(found)]
         r /= self.relaxation
+        splitting.reweight(stages[0], workspace.problem.p)
         inner = SplitBregman(splitting, found, P - B, r)
         stages.append(workspace.solve(splitting.convex_problem(P - B, r), inner, 1e-3, max_iterations=self.final).x.T)
         flats = plateaus(graph, stages[1])
@@ -80,7 +81,7 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
         if spread(Y, graph.degrees)[0] > 1e-3:
             Y = orthonormalised(Y, graph.degrees)
             for values in Y, *self._descended(workspace, graph, Y):
-                if (energy := float(graph.energies(values).sum())) < best.energy:
+                if (energy := graph.energy(values, problem.p)) < best.energy:
                     best = PursuitState(best.iteration, pieces, values, energy)
         return replace(best, settled=state.iteration > 0 and best.energy >= (1 - workspace.tol) * state.energy)
 

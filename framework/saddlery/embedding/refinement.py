@@ -27,7 +27,7 @@ def _multiplier(graph: SparseGraph, Y: Floats) -> Floats:
     jumps = Y[first] - Y[second]
     slopes = np.clip(jumps * np.sqrt(graph.degrees.sum()) / (10 * _FLAT), -1, 1)
     estimate = (weights[:, None] * jumps).T @ slopes
-    return np.asarray(estimate + estimate.T) / 2
+    return np.asarray((estimate + estimate.T) / 2)
 
 
 def refined(problem: EmbeddingProblem, pieces: Indices, Y: Floats) -> tuple[Indices, Floats]:

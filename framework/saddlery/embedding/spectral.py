@@ -31,7 +31,7 @@ def orthonormalised(Y: Floats, degrees: Floats) -> Floats:
 
 def spread(Y: Floats, degrees: Floats) -> Floats:
     """The singular values of D^½Y, ascending."""
-    return np.sqrt(np.linalg.eigvalsh(Y.T @ (degrees[:, None] * Y)).clip(0))
+    return np.asarray(np.linalg.eigvalsh(Y.T @ (degrees[:, None] * Y)).clip(0) ** 0.5)
 
 
 def eigenmaps(graph: Graph, dim: int, seed: int = 0) -> tuple[Floats, Floats]:

@@ -23,6 +23,8 @@ from saddlery.problem import SaddleProblem
 from saddlery.solvers import Solver
 
 _CG_TOLERANCE, _CG_ITERATIONS = 1e-6, 2000
+_LEAST_JUMP = 0.1
+"""Of a typical |Y|. It keeps the slope of the L1,p energy finite."""
 
 
 @dataclass(frozen=True)
@@ -106,10 +108,25 @@ class Splitting:
         parts = np.stack([rows, -rows], axis=1).ravel(), np.stack([first, second], axis=1).ravel()
         M = sparse.csr_array((*parts, 2 * np.arange(len(rows) + 1)), shape=(len(rows), graph.size))
         self._MTM, self.M = (M.T * lam) @ M, _for_each_channel(M, dim)
-        self._cost: Any = 1.0 if typical is None else np.tile(weights / rows, (dim, 1))
+        self._plain_cost: Any = 1.0 if typical is None else np.tile(weights / rows, (dim, 1))
         self._root, self._lam, self._backend = np.sqrt(graph.degrees)[:, None], lam, backend
-        self._lowered, self._reach = backend.lower_operator(self.M), backend.asarray(self._cost / lam)
-        self._iterative, self._r = iterative, math.nan
+        self._graph, self._lowered, self._iterative, self._r = (
+            graph,
+            backend.lower_operator(self.M),
+            iterative,
+            math.nan,
+        )
+        self._charge(self._plain_cost)
+
+    def _charge(self, cost: Any) -> None:
+        self._cost, self._reach = cost, self._backend.asarray(cost / self._lam)
+
+    def reweight(self, Y: Floats, p: float) -> None:
+        """For the L1,p energy: charge each pair by the slope of that energy at Y."""
+        if p < 1 and self._graph.pair_count:
+            [(_, sizes)] = self._graph.jumps(Y * np.sqrt(self._graph.degrees.sum()))
+            slopes = np.maximum(sizes.sum(axis=0), _LEAST_JUMP) ** (p - 1)
+            self._charge(self._plain_cost * np.tile(slopes, (len(sizes), 1)))
 
     def convex_problem(self, T: Floats, r: float) -> SaddleProblem:
         fidelity = SquaredL2(np.tile(r * self._root.T**2, (T.shape[1], 1)), (T / self._root).T)

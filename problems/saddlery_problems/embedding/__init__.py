@@ -1,1 +1,5 @@
-"""Segmentation by piecewise flat embedding."""
+"""Segmentation by piecewise flat embedding. The public names load on first use, so that the command starts at once."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
