@@ -7,7 +7,7 @@ import numpy as np
 from saddlery.arrays import Floats, require_count, require_number
 from saddlery.embedding.graphs import SparseGraph
 from saddlery.embedding.problem import EmbeddingProblem
-from saddlery.embedding.scales import default_lambda, default_r
+from saddlery.embedding.scales import STEADY, default_lambda, default_r
 from saddlery.embedding.spectral import eigenmaps
 from saddlery.embedding.splitting import Iterate, Splitting
 from saddlery.energy import Candidate
@@ -61,10 +61,10 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
     def init(self, workspace: Workspace[EmbeddingProblem]) -> BregmanState:
         problem = workspace.problem
         Y = problem.first_point(on_pieces=False)
-        # SOC swings about if r is below the energy that a channel ends with. The eigenmaps' is an estimate of that.
+        # The eigenmaps' energy is an estimate of what a channel will end with.
         pieces = problem.contracted(problem.pieces)
         ending = pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max()
-        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), 3 * float(ending)))
+        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * float(ending)))
         return BregmanState(0, Y, np.sqrt(problem.graph.degrees)[:, None] * Y, np.zeros(Y.shape), r)
 
     def _splitting(self, workspace: Workspace[EmbeddingProblem]) -> Splitting:

@@ -1,6 +1,5 @@
 """The embedding problem, as data."""
 
-import math
 from functools import cached_property
 from typing import Any
 
@@ -91,7 +90,7 @@ class EmbeddingProblem(EnergyProblem):
         """Each node's piece at the start."""
         if self._pieces is not None:
             return self._pieces
-        least = min(round(math.sqrt(self.graph.size) / 15), self.graph.size // (40 * self.dim))
+        least = min(round(self.graph.size**0.35 / 2.6), self.graph.size // (40 * self.dim))
         while (pieces := self.graph.pieces(least)).max() < 4 * self.dim and least > 1:
             least //= 2
         return pieces

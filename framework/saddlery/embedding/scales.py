@@ -1,6 +1,6 @@
 """Default values of λ and r that do not depend on the graph's size or the scale of W.
 
-The authors' λ = 10,000 and r = 100 suit a 481 by 321 photograph with weights up to 1. The two constants here give
+The authors' λ = 10,000 and r = 100 suit a 481 by 321 photograph with weights up to 1. The defaults come to
 about those values on such a graph.
 """
 
@@ -11,6 +11,8 @@ import numpy as np
 from saddlery.embedding.graphs import Graph
 
 _LAMBDA = 4.0
+STEADY = 2.0
+"""SOC swings about unless r is this many times the energy of each channel."""
 
 
 def typical_weight(graph: Graph) -> float:

@@ -57,7 +57,7 @@ def _shrink(xp: Namespace, MY: Array, b: Array, reach: Array) -> tuple[Array, Ar
 
 
 def _for_each_channel(matrix: sparse.csc_array, dim: int) -> Matrix:
-    blocks = sparse.block_diag([matrix.tocsc()] * dim, "csc")
+    blocks = sparse.kron(sparse.eye_array(dim), matrix, "coo")
     return Matrix(blocks, (dim, matrix.shape[1]), (dim, matrix.shape[0]))
 
 
@@ -176,7 +176,7 @@ class SplitBregman(Solver[Iterate]):
         return Iterate(0, self.first.Y, self.first.d, self.first.b, self.first.v)
 
     def step(self, lowered: Lowered, state: Iterate, limit: int) -> Iterate:
-        return self.splitting.bregman(state, self.T, self.r, min(10, limit))
+        return self.splitting.bregman(state, self.T, self.r, min(20, limit))
 
     def point(self, state: Iterate) -> Point:
         return Point(state.Y, state.v)

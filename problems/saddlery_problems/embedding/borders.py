@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from saddlery import GridGraph
 from saddlery.arrays import Floats
-from saddlery_problems.embedding.affinities import intervening
+from saddlery.embedding.graphs import disc_offsets
 from saddlery_problems.embedding.mosaics import Mosaic
 from saddlery_problems.embedding.photos import Planes, label_means
 
@@ -86,10 +86,10 @@ def chances(features: Floats, network: list[Floats] | None = None) -> Floats:
     return np.asarray(expit(np.maximum(features @ hidden + hidden_bias, 0) @ last + last_bias)[:, 0])
 
 
-def border_affinity(mosaic: Mosaic, chance: Floats, radius: float, sharpness: float = 2.5) -> GridGraph:
-    """The intervening contour, with the borders as edges."""
-    first, _, border = mosaic.cracks
-    passage = np.ones(mosaic.labels.size, np.float32)
-    weights = np.exp(-np.minimum(sharpness * chance / chance.mean(), 12)).astype(np.float32)
-    np.minimum.at(passage, first, weights[border])
-    return intervening(passage.reshape(mosaic.labels.shape), radius)
+def border_affinity(mosaic: Mosaic, chance: Floats, sharpness: float = 2.5) -> GridGraph:
+    """Touching pixels have a weight of 1 within a piece, and less across a border the likelier that is."""
+    first, second, border = mosaic.cracks
+    planes = np.ones((2, mosaic.labels.size), np.float32)
+    is_down = second - first == mosaic.labels.shape[1]
+    planes[is_down.astype(np.intp), first] = np.exp(-np.minimum(sharpness * chance / chance.mean(), 12))[border]
+    return GridGraph(planes.reshape(2, *mosaic.labels.shape), disc_offsets(1), 1.0)

@@ -53,7 +53,8 @@ def region_scores(labels: ArrayLike, annotations: Iterable[Any]) -> Scores:
     found = _numbered(labels, "the label image", shape)
     is_one = isinstance(annotations, np.ndarray) and annotations.ndim <= len(shape)
     scores = []
-    for annotation in [annotations] if is_one else annotations:
+    listed: Iterable[Any] = [annotations] if is_one else annotations
+    for annotation in listed:
         joint = sparse.coo_array((np.ones(found.size), (_numbered(annotation, "an annotation", shape), found)))
         scores.append(table_scores(joint.tocsr().tocoo()))
     if not scores:

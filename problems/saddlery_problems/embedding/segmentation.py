@@ -1,0 +1,137 @@
+"""`segment`: an image's regions, from the embedding of its pixels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, solve
+from saddlery.arrays import Floats, require_count
+from saddlery.embedding import Pursuit
+from saddlery.embedding.problem import piece_means
+from saddlery_problems.embedding import borders, starts
+from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
+from saddlery_problems.embedding.embedding import Embedding
+from saddlery_problems.embedding.mosaics import Mosaic
+from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, label_means, photo_of
+from saddlery_problems.embedding.regions import Merges
+
+Affinity = Literal["borders", "colour", "contour"]
+
+QUICK = Pursuit(refinements=0)
+"""`auto`'s choice for an image. Refinement lowers the energy further, and leaves the regions no better."""
+
+_LEAST_COST = 0.01
+"""Without k, a merge is undone if it costs this share of the embedding's variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    photo: Photo
+    found: Embedding
+    """At the working size."""
+
+    @cached_property
+    def _mosaic(self) -> Mosaic:
+        return Mosaic(self.found.problem.pieces.reshape(self.photo.small.shape[:2]))
+
+    @cached_property
+    def _pieces(self) -> Labels:
+        return self.photo.enlarged(self._mosaic.labels)
+
+    @cached_property
+    def _values(self) -> Floats:
+        """One row for each piece of the mosaic."""
+        problem, point = self.found.problem, self.found.result.point
+        if np.array_equal(point.get("pieces", ()), problem.pieces):
+            return np.asarray(point["values"])
+        return piece_means(self.found.embedding.reshape(-1, problem.dim), problem.pieces, problem.graph.degrees)
+
+    @cached_property
+    def _merges(self) -> Merges:
+        """A trace of colour decides the order within a plateau."""
+        mosaic, points = self._mosaic, self._values * self.found.weights
+        colours = label_means(mosaic.labels, self.photo.small.transpose(2, 0, 1))
+        return Merges.of(np.hstack([points, 1e-5 * np.ptp(points) * colours]), mosaic.areas, *mosaic.borders[:2])
+
+    @cached_property
+    def embedding(self) -> Floats:
+        """Shaped (rows, columns, dim), like the image."""
+        return self.found.embedding if self.photo.small.shape == self.photo.levels.shape else self._values[self._pieces]
+
+    @cached_property
+    def k(self) -> int:
+        """The number of regions that `labels` takes by default."""
+        if (self.photo.small == self.photo.small[0, 0]).all():
+            return 1
+        return len(self._merges.costs) - int(np.argmax(self._merges.costs >= _LEAST_COST)) + 1
+
+    def labels(self, k: int | None = None) -> Labels:
+        """k connected regions, numbered from 0. The regions of a larger k lie within those of a smaller one."""
+        k = self.k if k is None else k
+        require_regions(k, self.found.problem)
+        return np.asarray(self._merges.cut(k).astype(np.int32)[self._pieces])
+
+
+def require_regions(k: int, problem: EmbeddingProblem) -> None:
+    require_count(k, "k")
+    if k > (most := problem.pieces.max() + 1):
+        raise InputError(f"k is {k}, but this image allows at most {most} regions")
+
+
+def _published_graph(affinity: str, photo: Photo, lab: Planes) -> GridGraph:
+    if affinity == "colour":
+        return colour_affinity(lab)
+    from saddlery_problems.contours.edges import local_edges
+
+    return contour_affinity(local_edges(photo.small))
+
+
+def pose(photo: Photo, dim: int | None, affinity: Affinity, p: float, seed: int) -> EmbeddingProblem:
+    if affinity not in ("borders", "colour", "contour"):
+        raise InputError(f"affinity must be borders, colour or contour; got {affinity!r}")
+    require_count(seed, "seed", least=0)
+    if photo.small[..., 0].size == 1:
+        raise InputError("the image has a single pixel, so there is nothing to segment")
+    mosaic = Mosaic.of(lab := photo.lab())
+    dim = min(4, len(mosaic.areas) - 1) if dim is None else dim
+    require_count(dim, "dim")
+    if dim >= len(mosaic.areas):
+        raise InputError(f"dim is {dim}, but this image allows at most {len(mosaic.areas) - 1}")
+    shares = starts.posteriors(colours := label_means(mosaic.labels, lab), seed)
+    if affinity == "borders":
+        graph = borders.border_affinity(mosaic, borders.chances(borders.cues(mosaic, lab, colours, shares)))
+    else:
+        graph = _published_graph(affinity, photo, lab)
+    return EmbeddingProblem(graph, dim, starts.channels_of(shares, dim), mosaic.labels, p, seed)
+
+
+def finish_segmentation(problem: EmbeddingProblem, result: EnergyResult, levels: Levels, small: Levels) -> Segmentation:
+    return Segmentation(Photo(levels, small), Embedding(problem, result))
+
+
+def segment(
+    image: ArrayLike,
+    dim: int | None = None,
+    *,
+    affinity: Affinity = "borders",
+    p: float = 1.0,
+    seed: int = 0,
+    solver: Any = "auto",
+    **options: Any,
+) -> Segmentation:
+    """Embed an image's pixels. The result's `labels(k)` then gives any number of regions at once.
+
+    Args:
+        image: Grey, RGB, or any number of channels, which come last. Its type and range do not matter.
+        dim: The embedding's channels. By default 4.
+        affinity: "borders" weighs colour and texture by a fitted model. "colour" and "contour" are the published ones.
+        p: Below 1, the L1,p variant.
+        solver, options: As for `solve`.
+    """
+    problem = pose(photo := photo_of(image), dim, affinity, p, seed)
+    sequel = Sequel("segmentation", photo._asdict())
+    result = solve(problem, QUICK if solver == "auto" else solver, sequel=sequel, **options)
+    return finish_segmentation(problem, result, *photo)
