@@ -1,5 +1,13 @@
 from .covering import Covering, Decomposition, Relaxed, cover, covering_problem, decompose
-from .embedding import Embedding, embed, region_scores
+from .embedding import (
+    Embedding,
+    PiecewiseFlatClustering,
+    PiecewiseFlatEmbedding,
+    Segmentation,
+    embed,
+    region_scores,
+    segment,
+)
 from .images import Picture, read_foreground, read_image, read_marks, read_picture, read_template
 from .objects.finding import find_objects
 from .objects.foregrounds import from_colour, from_local_threshold, from_marks
@@ -13,7 +21,10 @@ __all__ = [
     "Embedding",
     "Objects",
     "Picture",
+    "PiecewiseFlatClustering",
+    "PiecewiseFlatEmbedding",
     "Relaxed",
+    "Segmentation",
     "cover",
     "covering_problem",
     "decompose",
@@ -28,6 +39,7 @@ __all__ = [
     "read_picture",
     "read_template",
     "region_scores",
+    "segment",
     "variants",
     "write_objects",
 ]

@@ -35,6 +35,11 @@ def renumbered(labels: NDArray[Any]) -> Indices:
     return np.asarray((np.cumsum(np.bincount(flat) > 0) - 1)[flat])
 
 
+def by_first_appearance(labels: Indices) -> Indices:
+    _, firsts, ranks = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[ranks])
+
+
 def grown_pieces(first: Indices, second: Indices, costs: NDArray[Any], size: int, least: int) -> Indices:
     """Join pairs, the cheapest first, while one side has under `least` nodes. Costs are rounded to 16 bits."""
     from saddlery.embedding import passes

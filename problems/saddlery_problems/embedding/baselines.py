@@ -16,8 +16,8 @@ from saddlery.embedding import spectral
 _VECTORS = 16
 
 
-def k_means(points: Floats, sizes: Indices, k: int, seed: int = 0, tries: int = 3) -> Indices:
-    """Each point stands for `sizes` nodes."""
+def k_means(points: Floats, sizes: Floats | Indices, k: int, seed: int = 0, tries: int = 3) -> Indices:
+    """`sizes` are the points' weights."""
     return np.asarray(KMeans(k, n_init=tries, random_state=seed).fit(points, sample_weight=sizes).labels_)
 
 

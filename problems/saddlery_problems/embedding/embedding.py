@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import EmbeddingProblem, EnergyResult, Sequel, solve
-from saddlery.arrays import Floats
+from saddlery import EmbeddingProblem, EnergyResult, InputError, Sequel, solve
+from saddlery.arrays import Floats, Indices, require_count
+from saddlery.embedding.graphs import by_first_appearance
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,18 @@ class Embedding:
         spans = np.ptp(Y, axis=0)
         alive = spans > 1e-4 * spans.max()  # `bregman` can shrink a channel to rounding errors
         return np.where(alive, 1 / np.maximum(spans * np.sqrt(ratios + (1e-6 * ratios.max() or 1)), 1e-300), 0.0)
+
+    def labels(self, k: int) -> Indices:
+        """k clusters of the nodes, numbered as they first appear: k-means on the plateaus, by their degrees."""
+        from saddlery_problems.embedding.baselines import k_means
+
+        require_count(k, "k")
+        point, graph = self.result.point, self.problem.graph_of(self.result.point)
+        Y, owners = point["values"], point.get("pieces", slice(None))
+        if k > (most := len(np.unique(np.round(Y / np.abs(Y).max(), 9), axis=0))):
+            raise InputError(f"k is {k}, but the embedding has only {most} different points; raise dim")
+        clusters = k_means(Y / np.abs(Y).max(), graph.degrees / graph.degrees.max(), k, self.problem.seed, tries=5)
+        return by_first_appearance(clusters[owners]).reshape(self.problem.graph.shape)
 
 
 def embed(

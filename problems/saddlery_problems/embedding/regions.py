@@ -7,6 +7,7 @@ import higra
 import numpy as np
 
 from saddlery.arrays import Floats, Indices
+from saddlery.embedding.graphs import by_first_appearance
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,5 +38,4 @@ class Merges:
         tops = np.where(self.parents <= len(nodes) - k, self.parents, nodes)
         for _ in range(len(nodes).bit_length()):
             tops = tops[tops]
-        _, firsts, clusters = np.unique(tops[: self.leaves], return_index=True, return_inverse=True)
-        return np.asarray(firsts.argsort().argsort()[clusters])
+        return by_first_appearance(tops[: self.leaves])

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, solve
 from saddlery.arrays import Floats, require_count
-from saddlery.embedding import Pursuit
 from saddlery.embedding.problem import piece_means
 from saddlery_problems.embedding import borders, starts
 from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
@@ -19,9 +18,6 @@ from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, la
 from saddlery_problems.embedding.regions import Merges
 
 Affinity = Literal["borders", "colour", "contour"]
-
-QUICK = Pursuit(refinements=0)
-"""`auto`'s choice for an image. Refinement lowers the energy further, and leaves the regions no better."""
 
 _LEAST_COST = 0.01
 """Without k, a merge is undone if it costs this share of the embedding's variance."""
@@ -108,6 +104,14 @@ def pose(photo: Photo, dim: int | None, affinity: Affinity, p: float, seed: int)
     return EmbeddingProblem(graph, dim, starts.channels_of(shares, dim), mosaic.labels, p, seed)
 
 
+def sample_problem() -> EmbeddingProblem:
+    """The published graph and start for a photograph of 5,000 pixels, on which `bregman` takes seconds."""
+    from skimage.data import coffee
+
+    lab = photo_of(coffee(), 5000).lab()
+    return EmbeddingProblem(colour_affinity(lab), 4, starts.mixture_start(lab))
+
+
 def finish_segmentation(problem: EmbeddingProblem, result: EnergyResult, levels: Levels, small: Levels) -> Segmentation:
     return Segmentation(Photo(levels, small), Embedding(problem, result))
 
@@ -119,7 +123,6 @@ def segment(
     affinity: Affinity = "borders",
     p: float = 1.0,
     seed: int = 0,
-    solver: Any = "auto",
     **options: Any,
 ) -> Segmentation:
     """Embed an image's pixels. The result's `labels(k)` then gives any number of regions at once.
@@ -129,9 +132,9 @@ def segment(
         dim: The embedding's channels. By default 4.
         affinity: "borders" weighs colour and texture by a fitted model. "colour" and "contour" are the published ones.
         p: Below 1, the L1,p variant.
-        solver, options: As for `solve`.
+        options: For `solve`: `solver`, `backend`, `checkpoint` and so on.
     """
     problem = pose(photo := photo_of(image), dim, affinity, p, seed)
     sequel = Sequel("segmentation", photo._asdict())
-    result = solve(problem, QUICK if solver == "auto" else solver, sequel=sequel, **options)
+    result = solve(problem, sequel=sequel, **options)
     return finish_segmentation(problem, result, *photo)

@@ -1,0 +1,61 @@
+"""What `saddlery segment` does: from a file to a job, and from the solved job to files and a summary."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from saddlery import EmbeddingProblem, EnergyResult
+from saddlery.cli import Job, Outputs
+from saddlery_problems.embedding.outputs import channel_sheet, write_overlay, write_regions
+from saddlery_problems.embedding.photos import Levels, photo_of
+from saddlery_problems.embedding.segmentation import Affinity, finish_segmentation, pose, require_regions
+from saddlery_problems.image_commands import output_name
+from saddlery_problems.images import read_picture
+from saddlery_problems.images.formats import opened
+from saddlery_problems.images.stacks import AmbiguousError, Pixels, chosen, planes_at, upright
+from saddlery_problems.objects.outputs import fingerprint
+
+
+def read_plane(path: Path, channel: str | None, page: int | None, time: int | None, series: int | None) -> Pixels:
+    """One plane of a file, with all its channels unless one is chosen."""
+    with opened(path, series) as stack:
+        depth, times, channels = (stack.sizes.get(axis, 1) for axis in "ZTC")
+        if depth > 1 and page is None:
+            raise AmbiguousError(f"{path} holds {depth} pages", f"choose one with --page 1 to {depth}")
+        indices = {"T": chosen(path, times, time, "--time", "time points")}
+        planes = planes_at(stack, indices | {"Z": chosen(path, depth, page, "--page", "pages")}, path)
+        if channel is None and (channels > 1 or not planes[0].is_picture):
+            return np.concatenate([upright(plane, path) for plane in planes], axis=2)
+    return read_picture(path, channel=channel, page=page, time=time, series=series).pixels
+
+
+def job(
+    image: Path,
+    name: str,
+    inputs: Collection[str],
+    k: int | None,
+    dim: int | None,
+    affinity: Affinity,
+    p: float,
+    seed: int,
+    **choices: Any,
+) -> Job:
+    problem = pose(photo := photo_of(read_plane(image, **choices)), dim, affinity, p, seed)
+    if k is not None:
+        require_regions(k, problem)
+    data = photo._asdict() | {"k": k}
+    return Job(problem, output_name(name, choices), data, source=fingerprint(photo.levels), inputs=inputs)
+
+
+def finish(
+    problem: EmbeddingProblem, result: EnergyResult, outputs: Outputs, levels: Levels, small: Levels, k: int | None
+) -> None:
+    found = finish_segmentation(problem, result, levels, small)
+    count, labels = k or found.k, found.labels(k)
+    write_regions(outputs.path("labels", ".regions.tif"), labels)
+    write_overlay(outputs.path("overlay", ".regions.png"), levels, labels)
+    channel_sheet(found.found.embedding).save(outputs.path("channels", ".channels.png"), compress_level=1)
+    outputs.facts["regions"] = count
+    outputs.lines.append(f"{count} region{'s' * (count != 1)}" + "; for another number, give -k" * (k is None))
