@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import signal, sparse
 
 from reference import bank_matrix
-from saddlery import Lowered, SaddleProblem
+from saddlery import InputError, Lowered, SaddleProblem
 from saddlery.functions import Box, Linear
 from saddlery.operators import (
     Convolution,
@@ -14,6 +14,7 @@ from saddlery.operators import (
     Scaled,
     Stack,
     TemplateBank,
+    WindowDifferences,
 )
 from saddlery.testing import check_operator
 from saddlery.testing.strategies import OPERATORS, generators, shapes, template_lists
@@ -71,6 +72,35 @@ def test_grid_differences_are_forward_differences():
     x = np.array([[1.0, 4, 9], [2, 2, 2]])
     expected = [[[1, -2, -7], [0, 0, 0]], [[3, 5, 0], [0, 0, 0]]]
     np.testing.assert_array_equal(GridDifferences(x.shape).apply(x), expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 11), (3, 4, 6), (2, 2, 3, 2), (17, 2, 3)])
+def test_window_differences_conform(backend, shape):
+    K = WindowDifferences(shape, [(0, 1), (1, 0), (2, -3), (-1, 4), (0, -9), (7, 0)])
+    check_operator(K, backend, examples=1)
+    check_operator(Stack([K, Scaled(K, 2)]), backend, examples=1)
+
+
+def test_window_differences_follow_the_definition(backend, accuracy):
+    random, K = np.random.default_rng(0), WindowDifferences((4, 2500), [(1, -3), (0, 2)])
+    x, v = random.normal(size=K.input_shape), random.normal(size=K.output_shape)
+    expected = np.zeros((4, 2, 2500))
+    expected[:-1, 0, 3:], expected[:, 1, :-2] = x[1:, :-3] - x[:-1, 3:], x[:, 2:] - x[:, :-2]
+    Kx, KTv = both_ways(backend, K, x, v)
+    np.testing.assert_allclose(Kx, expected, atol=accuracy)
+    np.testing.assert_allclose(KTv.ravel(), v.ravel() @ K.to_sparse(), atol=accuracy)
+
+
+def test_the_norm_bound_of_a_window_is_tight():
+    K = WindowDifferences((24, 24), [(0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)])
+    norm = np.sqrt(np.linalg.eigvalsh((K.to_sparse().T @ K.to_sparse()).toarray())[-1])
+    assert norm <= K.norm_bound() <= 1.02 * norm
+
+
+@pytest.mark.parametrize(("shape", "offsets"), [((5,), [(0, 1)]), ((5, 5), []), ((5, 5), [(0.5, 1)]), ((5, 5), [0, 1])])
+def test_a_bad_window_is_refused(shape, offsets):
+    with pytest.raises(InputError, match=r"offsets|rows and columns"):
+        WindowDifferences(shape, offsets)
 
 
 def test_bank_across_tiles_and_strips(backend, accuracy):

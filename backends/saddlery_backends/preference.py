@@ -6,7 +6,16 @@ from scipy import sparse
 
 from saddlery import SaddleProblem
 from saddlery.hooks import single_run
-from saddlery.operators import Convolution, GridDifferences, Matrix, Operator, Scaled, Stack, TemplateBank
+from saddlery.operators import (
+    Convolution,
+    GridDifferences,
+    Matrix,
+    Operator,
+    Scaled,
+    Stack,
+    TemplateBank,
+    WindowDifferences,
+)
 from saddlery.solvers import Solver, WorkingSet
 
 LARGEST_GROUP = 16
@@ -21,7 +30,7 @@ def _gains_from_kernels(operator: Operator) -> bool:
         return all(map(_gains_from_kernels, operator.operators))
     if isinstance(operator, Matrix):
         return bool(sparse.issparse(operator.matrix))
-    return isinstance(operator, Convolution | GridDifferences | TemplateBank)
+    return isinstance(operator, Convolution | GridDifferences | TemplateBank | WindowDifferences)
 
 
 def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:

@@ -16,6 +16,7 @@ from saddlery_backends.opencl.bank import BankKernels
 from saddlery_backends.opencl.device import DeviceArray
 from saddlery_backends.opencl.fusion import DeviceFunction, Inlined, Layout
 from saddlery_backends.opencl.operators import LOWERINGS, OnHost
+from saddlery_backends.preference import LARGEST_GROUP
 from saddlery_backends.scipy import ScipyBackend
 
 
@@ -90,7 +91,12 @@ class OpenCLBackend(Backend):
         return result
 
     def lower_function(self, function: Function, shape: Shape) -> DeviceFunction:
-        return DeviceFunction.of(function, [self.asarray(p) for p in function.broadcast(shape).parameters()])
+        def stored(parameter: Any) -> Any:
+            """Once, if a few planes share it, as the channels of an image share their weights."""
+            is_shared = np.ndim(parameter) > 2 and len(parameter) <= LARGEST_GROUP and not parameter.strides[0]
+            return self.asarray(parameter[:1] if is_shared else parameter)
+
+        return DeviceFunction.of(function, list(map(stored, function.broadcast(shape).parameters())))
 
     def lower_operator(self, operator: Operator) -> LinearMap:
         return LOWERINGS.get(type(operator), OnHost)(self, operator)

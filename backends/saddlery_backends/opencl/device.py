@@ -137,6 +137,9 @@ class Device:
 
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         host = np.empty(array.shape, dtype or self.real)
+        if host.nbytes > 2**24 and _kind(self.cl) == "cpu":
+            self.finish()
+            self._pool.free_held()  # idle buffers and the copy compete for the same memory
         cl.enqueue_copy(self._queue, host, array.buffer)
         if self._pool.managed_bytes > 3 * self._pool.active_bytes + 2**26:
             self._pool.free_held()  # a working set changes size every round, which leaves unused buffers behind

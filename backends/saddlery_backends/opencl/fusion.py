@@ -53,7 +53,8 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, arguments: Sequence[Any]) -> "Layout":
-        shapes = {a.shape for a in arguments if isinstance(a, DeviceArray | Inlined)}
+        leaves = [leaf for a in arguments for leaf in (a.parameters if isinstance(a, DeviceFunction) else (a,))]
+        shapes = {leaf.shape for leaf in leaves if isinstance(leaf, DeviceArray | Inlined)}
         inlined = [a for a in arguments if isinstance(a, Inlined)]
         grouped = (
             len(shapes) > 1

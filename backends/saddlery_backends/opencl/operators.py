@@ -24,11 +24,13 @@ from saddlery.operators import (
     Segments,
     Stack,
     TemplateBank,
+    WindowDifferences,
 )
 from saddlery_backends.opencl.bank import BankKernels
 from saddlery_backends.opencl.combinations import ScaledKernels, StackKernels
 from saddlery_backends.opencl.device import DeviceArray, kernel_source
 from saddlery_backends.opencl.fusion import Inlined
+from saddlery_backends.opencl.window import WindowKernels
 
 if TYPE_CHECKING:
     from saddlery_backends.opencl.backend import OpenCLBackend
@@ -173,6 +175,7 @@ LOWERINGS: dict[type[Operator], Callable[[OpenCLBackend, Any], LinearMap]] = {
     Matrix: _Matrix,
     GraphDifferences: _Matrix,
     GridDifferences: _GridDifferences,
+    WindowDifferences: WindowKernels,
     Convolution: _Convolution,
     TemplateBank: BankKernels,
     Runs: _Runs,

@@ -8,6 +8,7 @@ from saddlery.operators.custom import Custom
 from saddlery.operators.differences import GraphDifferences, GridDifferences
 from saddlery.operators.matrix import Matrix
 from saddlery.operators.runs import Runs, Segments
+from saddlery.operators.window import WindowDifferences
 
 __all__ = [
     "Convolution",
@@ -21,4 +22,5 @@ __all__ = [
     "Segments",
     "Stack",
     "TemplateBank",
+    "WindowDifferences",
 ]

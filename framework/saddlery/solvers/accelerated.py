@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from saddlery.arrays import Array, Namespace, require_count
-from saddlery.functions import Conjugate, Function, GroupL2
+from saddlery.functions import L1, Conjugate, Function, GroupL2
 from saddlery.lowered import Lowered, Point
-from saddlery.operators import GridDifferences
+from saddlery.operators import GridDifferences, WindowDifferences
 from saddlery.problem import SaddleProblem
 from saddlery.solvers.base import Solver
 from saddlery.solvers.fpd import ascend
@@ -56,9 +56,10 @@ class Accelerated(Solver[AcceleratedState]):
 
     def preference(self, problem: SaddleProblem) -> float:
         K, h = problem.K, problem.h
-        is_total_variation = isinstance(h, Conjugate) and isinstance(h.function, GroupL2)
-        is_image = isinstance(K, GridDifferences) and len(K.axes) > 1
-        return 2.0 if is_total_variation and is_image and np.ndim(getattr(problem.g, "weight", 0)) == 0 else 0.0
+        norm = h.function if isinstance(h, Conjugate) else None
+        on_grid = isinstance(norm, GroupL2) and isinstance(K, GridDifferences) and len(K.axes) > 1
+        in_windows = isinstance(norm, L1) and isinstance(K, WindowDifferences)
+        return 2.0 if (on_grid or in_windows) and np.ndim(getattr(problem.g, "weight", 0)) == 0 else 0.0
 
     def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
         total, largest = super().footprint(problem)

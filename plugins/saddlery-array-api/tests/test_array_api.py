@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from saddlery import BackendUnavailableError, InputError, create_backend, create_problem, resume, solve
-from saddlery.testing import check_backend
+from saddlery.operators import WindowDifferences
+from saddlery.testing import check_backend, check_operator
 from saddlery_array_api import plugin
 from saddlery_array_api.backend import ArrayApiBackend
 
@@ -12,6 +13,10 @@ from saddlery_array_api.backend import ArrayApiBackend
 def test_conformance(name):
     """Arrays on device1 cannot become NumPy's by accident, just as a GPU's cannot."""
     check_backend(name)
+
+
+def test_window_differences():
+    check_operator(WindowDifferences((3, 4, 6), [(0, 1), (2, -3), (7, 0)]), "array-api:strict:device1", examples=1)
 
 
 def test_a_run_moves_to_another_backend(tmp_path):

@@ -15,6 +15,14 @@ INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(
     return (a + b) + (c + d);
 }
 
+// One element of WindowDifferences. `row` counts the image's lines, and within each of them the `count` offsets.
+INLINE real window_difference(global const real *x, global const int *offsets, const long height, const long width,
+                              const long count, const long row, const long column) {
+    const long line = row / count, down = offsets[row % count * 2], across = offsets[row % count * 2 + 1];
+    const bool inside = ((ulong)(line % height + down) < (ulong)height) & ((ulong)(column + across) < (ulong)width);
+    return inside ? x[(line + down) * width + column + across] - x[line * width + column] : 0;
+}
+
 // Adds up the group's totals and stores one number for the group, among those of result `r`.
 #define STORE_SUM(total, partial, r)                                                                         \
     shared[item] = total;                                                                                    \

@@ -20,6 +20,7 @@ from saddlery.operators import (
     Scaled,
     Stack,
     TemplateBank,
+    WindowDifferences,
 )
 
 if TYPE_CHECKING:
@@ -83,6 +84,24 @@ class _GridDifferences:
         return total
 
 
+class _WindowDifferences:
+    """The image is rolled by each offset, and the pairs that wrap around are masked."""
+
+    def __init__(self, backend: ArrayApiBackend, operator: WindowDifferences) -> None:
+        inside = np.zeros(operator.output_shape[-3:])
+        for plane, _, _ in operator.planes(inside):
+            plane[...] = 1
+        self._xp, self._offsets, self._inside = backend.xp, operator.offsets, backend.upload(inside)
+
+    def apply(self, x: Array) -> Array:
+        partners = [self._xp.roll(x, (-down, -across), axis=(-2, -1)) for down, across in self._offsets]
+        return (self._xp.stack(partners, axis=-2) - x[..., None, :]) * self._inside
+
+    def adjoint(self, v: Array) -> Array:
+        flows = zip(self._xp.unstack(v * self._inside, axis=-2), self._offsets, strict=True)
+        return sum(self._xp.roll(flow, offset, axis=(-2, -1)) - flow for flow, offset in flows)
+
+
 class _Filters:
     """Convolution by FFT. A bank has one filter for each plane of x, and adds up their results."""
 
@@ -133,6 +152,7 @@ LOWERINGS: dict[type[Operator], Callable[[ArrayApiBackend, Any], LinearMap]] = {
     Matrix: _Matrix,
     GraphDifferences: _Matrix,
     GridDifferences: _GridDifferences,
+    WindowDifferences: _WindowDifferences,
     Convolution: _Filters,
     TemplateBank: _Filters,
     Scaled: _Scaled,

@@ -1,0 +1,44 @@
+"""Window differences on the device. They are inlined in the update of v, and their adjoint has a kernel of its own."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from saddlery.arrays import Array
+from saddlery.operators import WindowDifferences
+from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.fusion import Inlined
+from saddlery_backends.preference import LARGEST_GROUP
+
+if TYPE_CHECKING:
+    from saddlery_backends.opencl.backend import OpenCLBackend
+
+
+class WindowKernels:
+    def __init__(self, backend: OpenCLBackend, operator: WindowDifferences) -> None:
+        self._backend, self._operator = backend, operator
+        self._offsets = backend.device.upload(operator.offsets, np.int32)
+        shape = operator.input_shape
+        # A work-item takes all channels of a pair, so a weight that they share is read once.
+        channels = shape[0] if len(shape) > 2 and shape[0] <= LARGEST_GROUP else 1
+        self._sizes = shape[-2], len(operator.offsets), operator.input_size // channels
+        self._expressions = tuple(
+            f"window_difference({{0}} + {channel} * {{4}}, {{1}}, {{2}}, width, {{3}}, row, column)"
+            for channel in range(channels)
+        )
+
+    def apply(self, x: Array) -> Inlined:
+        types, shape = ("IN(real)", "IN(int)", *["const long"] * 3), self._operator.output_shape
+        inputs = self._backend.stored(x), self._offsets, *self._sizes
+        return Inlined(shape, self._expressions, types, inputs, shape[-1])
+
+    def adjoint(self, v: Array) -> DeviceArray:
+        device, shape = self._backend.device, self._operator.input_shape
+        result, chunk = device.empty(shape), device.group if device.group > 1 else 2048
+        groups = -(-shape[-1] // chunk), math.prod(shape[:-1])
+        arguments = *shape[-2:], chunk, len(self._operator.offsets), self._offsets, self._backend.stored(v), result
+        device.launch(kernel_source("window"), "inflow", groups, *arguments)
+        return result
