@@ -34,8 +34,8 @@ def _pillow_stack(image: Image.Image, path: Path) -> Stack:
     def orientation() -> int:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
 
-    shape = image.height, image.width, len(image.getbands())
-    return Stack({"Z": frames}, lambda index: Plane(shape, lambda: decode(index), True, orientation))
+    shape, profile = (image.height, image.width, len(image.getbands())), image.info.get("icc_profile")
+    return Stack({"Z": frames}, lambda index: Plane(shape, lambda: decode(index), True, orientation, profile))
 
 
 def _hdf5_stack(file: Any, path: Path) -> Stack:

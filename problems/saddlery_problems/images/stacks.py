@@ -32,6 +32,8 @@ class Plane(NamedTuple):
     """The samples are grey or RGB, perhaps with alpha. Otherwise they are channels."""
     orientation: Callable[[], int] = lambda: 1
     """Asked for late, since Pillow decodes a PNG to find it."""
+    profile: bytes | None = None
+    """The ICC colour profile."""
 
 
 class Stack(NamedTuple):

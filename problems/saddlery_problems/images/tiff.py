@@ -56,7 +56,7 @@ def _plane(pages: Any, path: Path, as_mask: bool, index: int) -> Plane:
     if page.imagedepth > 1:
         raise InputError(f"{path} is tiled in depth; save it with one page for each plane")
     shape, turn = (page.imagelength, page.imagewidth, page.samplesperpixel), page.tags.valueof("Orientation", 1)
-    return Plane(shape, partial(_decoded, page, read, path, as_mask), _is_picture(page), lambda: turn)
+    return Plane(shape, partial(_decoded, page, read, path, as_mask), _is_picture(page), lambda: turn, page.iccprofile)
 
 
 def _sizes(series: tifffile.TiffPageSeries, path: Path) -> dict[str, int]:

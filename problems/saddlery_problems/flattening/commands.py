@@ -1,0 +1,89 @@
+"""`saddlery flatten` and `saddlery intrinsic`. The numerical modules load only when one runs."""
+
+from collections.abc import Callable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import click
+
+from saddlery.cli import Batch, Job, solving_command
+from saddlery.commands.options import option
+from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS, TOL
+
+_SAMPLES = {
+    "astronaut": "astronaut.png",
+    "camera": "camera.png",
+    "chelsea": "chelsea.png",
+    "coffee": "coffee.png",
+    "coins": "coins.png",
+    "rocket": "rocket.jpg",
+}
+"""Files that come inside scikit-image's wheel, so that no download is needed."""
+
+_PARAMETERS = [
+    click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(readable=False, path_type=Path)),
+    click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE."),
+    click.option("--strength", type=click.FloatRange(0), default=1.0, help="More is flatter."),
+    click.option(
+        "--pairs",
+        type=click.Choice(PAIRS),
+        default=4,
+        help="How many of the 60 pairs in each pixel's window stand for them all. Time and memory grow with it.",
+    ),
+    click.option(
+        "--max-pixels",
+        type=click.IntRange(1),
+        default=MAX_PIXELS,
+        metavar="N",
+        help="A larger image is solved at this size, and the answer is carried to its own pixels.",
+    ),
+]
+
+
+def _photo_command(name: str, short_help: str) -> Callable[[Callable[..., Job | Batch]], click.Command]:
+    def decorate(pose: Callable[..., Job | Batch]) -> click.Command:
+        for parameter in reversed(_PARAMETERS):
+            pose = parameter(pose)
+        command = solving_command(name, f"saddlery_problems.flattening.jobs:write_{name}", short_help=short_help)(pose)
+        place = [parameter.name for parameter in command.params].index("tol")
+        option("tol", default=TOL, help="The relative gap to reach.")(command)
+        command.params[place] = command.params.pop()
+        return command
+
+    return decorate
+
+
+def _work(images: tuple[Path, ...], sample: str | None, **settings: Any) -> Job | Batch:
+    if bool(images) == (sample is not None):
+        raise click.UsageError("give either an IMAGE or --sample, such as --sample coffee")
+    if len(images) == 1 and not images[0].exists():
+        raise click.BadParameter(f"{click.format_filename(images[0])!r} does not exist.", param_hint="'IMAGE'")
+    from saddlery_problems.flattening import jobs
+
+    if sample:
+        return jobs.job(Path(str(resources.files("skimage.data") / _SAMPLES[sample])), settings, [], sample)
+    if len(images) == 1 and not images[0].is_dir():
+        return jobs.job(images[0], settings, images)
+    return jobs.batch(images, settings)
+
+
+@_photo_command("flatten", "Flatten or smooth a photograph, and keep its edges.")
+@click.option("--smooth", is_flag=True, help="Edge-preserving smoothing, which keeps edges of lightness too.")
+def flatten_command(**options: Any) -> Job | Batch:
+    """Make each IMAGE, which may be a folder, piecewise flat: texture, noise and soft shading go.
+
+    Writes NAME.flat.png or, with --smooth, NAME.smooth.png, with the input's bit depth, alpha and colour profile.
+    A TIFF gives a TIFF.
+    """
+    return _work(**options)
+
+
+@_photo_command("intrinsic", "Split a photograph into reflectance and shading.")
+def intrinsic_command(**options: Any) -> Job | Batch:
+    """Split each IMAGE, which may be a folder, into the colours of its surfaces and the light on them.
+
+    Writes NAME.reflectance.png and NAME.shading.png with the input's bit depth and alpha; a TIFF gives TIFFs.
+    NAME.factor.tif is the shading in floats, unclipped: the reflectance times it is exactly the input.
+    """
+    return _work(**options, smooth=False)

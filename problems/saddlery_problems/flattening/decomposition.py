@@ -1,0 +1,62 @@
+"""`intrinsic`: a photograph as the product of reflectance and shading."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from saddlery import Result, SaddleProblem
+from saddlery_problems.flattening.enlarging import enlarged
+from saddlery_problems.flattening.levels import Levels
+from saddlery_problems.flattening.model import posed
+from saddlery_problems.flattening.settings import MAX_PIXELS
+from saddlery_problems.flattening.transform import solved, solved_planes
+from saddlery_problems.images.stacks import Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Intrinsic:
+    """`reflectance * shading` is the input, alpha included."""
+
+    reflectance: Pixels = field(repr=False)
+    """With the input's shape, number type and alpha. Its brightest parts are white."""
+    shading: Pixels = field(repr=False)
+    """Floats of the same shape: grey but for the rounding of the reflectance, and 1 in alpha's place."""
+    result: Result
+    """The certificate of the flattening. The steps after it claim none."""
+
+
+def finish_intrinsic(problem: SaddleProblem, result: Result, image: Pixels) -> Intrinsic:
+    """The second half of `intrinsic`."""
+    from saddlery_problems.flattening.shading import log_shading  # slow to import, and `flatten` does without
+
+    levels, planes = Levels(image), solved_planes(problem)
+    zero, opacity = levels.unit(np.zeros(1)), levels.opacity(planes.shape[-2:])
+    logarithm = log_shading(planes - zero, result.x - zero, opacity)
+    brightest = ((planes - zero).max(axis=0) / np.exp(logarithm))[... if opacity is None else opacity > 0]
+    if (peak := np.quantile(brightest, 0.999)) > 0:
+        logarithm += np.log(peak / (1 - zero))
+
+    reflectance = levels.samples.copy()
+    shading = np.ones(reflectance.shape, np.promote_types(image.dtype, np.float32))
+    for rows, band in enlarged(levels, planes, logarithm[None], are_colours=False):
+        colours = levels.colours[rows].astype(np.float64)
+        light = np.maximum(np.exp(band), np.abs(colours).max(axis=2, keepdims=True) / levels.white)
+        rounded = levels.stored(colours / light)
+        rounded = np.where(rounded == 0, levels.colours[rows], rounded)
+        reflectance[rows, :, : levels.channels] = rounded
+        shading[rows, :, : levels.channels] = np.where(rounded == 0, light, colours / np.where(rounded, rounded, 1))
+    return Intrinsic(reflectance.reshape(image.shape), shading.reshape(image.shape), result)
+
+
+def intrinsic(
+    image: ArrayLike, strength: float = 1.0, *, pairs: int = 4, max_pixels: int = MAX_PIXELS, **options: Any
+) -> Intrinsic:
+    """Split a photograph into the colours of its surfaces and the light that falls on them.
+
+    The arguments are those of `flatten`, which is the first step.
+    """
+    levels = Levels(image)
+    problem = posed(levels, strength, False, pairs, max_pixels)
+    return finish_intrinsic(problem, solved("intrinsic", problem, levels, options), levels.image)

@@ -1,0 +1,73 @@
+"""Reads and writes a photograph with its own number type, its alpha and its colour profile."""
+
+import math
+import zlib
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+import tifffile
+
+from saddlery import InputError
+from saddlery_problems.images.formats import opened
+from saddlery_problems.images.stacks import Pixels, planes_at, upright
+
+_PNG_HEADER = 33
+"""Bytes of the signature and the first chunk."""
+
+
+class Photo(NamedTuple):
+    pixels: Pixels
+    """Upright, shaped (rows, columns, samples). The samples are grey or RGB, and then perhaps alpha."""
+    profile: bytes = b""
+    """The ICC profile, if the file has one that describes these samples."""
+
+
+def read_photo(path: str | PathLike[str]) -> Photo:
+    """Palettes and CMYK become RGB, and depths below 8 bits become 8. A file that holds several images is refused."""
+    path = Path(path)
+    with opened(path) as stack:
+        if (count := math.prod(stack.sizes.values())) > 1:
+            raise InputError(f"{path} holds {count} pages, channels or frames; save the one to use on its own")
+        [plane] = planes_at(stack, {}, path)
+        if not plane.is_picture:
+            raise InputError(f"{path} holds {plane.shape[2]} channels that are not RGB; save one, or an RGB picture")
+        pixels, profile = upright(plane, path), plane.profile or b""
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    elif pixels.dtype == np.int32 and path.suffix.lower() in (".pgm", ".pnm"):  # Pillow widens their 16 bits
+        pixels = pixels.astype(np.uint16)
+    fits = profile[16:20] == (b"RGB " if pixels.shape[2] > 2 else b"GRAY")
+    return Photo(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")), profile if fits else b"")
+
+
+def lossless_suffix(pixels: Pixels, original: str) -> str:
+    """.png, unless the file called `original` was a TIFF or the number type needs one."""
+    is_tiff = Path(original).suffix.lower() in (".tif", ".tiff", ".btf")
+    return ".png" if pixels.dtype in (np.uint8, np.uint16) and not is_tiff else ".tif"
+
+
+def write_photo(path: Path, photo: Photo) -> None:
+    """As a PNG or a TIFF, by the suffix."""
+    samples = np.atleast_3d(photo.pixels).shape[2]
+    pixels = np.ascontiguousarray(photo.pixels.reshape(photo.pixels.shape[:2]) if samples == 1 else photo.pixels)
+    if path.suffix == ".png":
+        png, chunk = bytes(imagecodecs.png_encode(pixels, level=2)), b""
+        if photo.profile:
+            body = b"iCCPICC profile\0\0" + zlib.compress(photo.profile)
+            chunk = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
+        path.write_bytes(png[:_PNG_HEADER] + chunk + png[_PNG_HEADER:])
+    else:
+        tifffile.imwrite(
+            path,
+            pixels,
+            photometric="rgb" if samples > 2 else "minisblack",
+            planarconfig="contig" if samples > 1 else None,
+            extrasamples=["unassalpha"] if samples % 2 == 0 else None,
+            iccprofile=photo.profile or None,
+            compression="zlib",
+            compressionargs={"level": 1},
+            metadata=None,
+        )
