@@ -38,6 +38,8 @@ class Job(NamedTuple):
     are kept, and the new ones are named NAME-2, NAME-3, ..."""
     inputs: Collection[str] = ()
     """With `source`: the resolved paths of files that were read, which are kept even if this source made them."""
+    solver: Any = "auto"
+    """The solver to take unless the user names one."""
 
 
 class SolvingCommand(click.Command):
@@ -73,6 +75,8 @@ class SolvingCommand(click.Command):
         inputs = [path.name for path in map(Path, job.inputs) if path.parent == out.resolve()]
         data = {"name": job.name, "data": job.data, "source": job.source, "inputs": inputs}
         sequel = Sequel(command, data, "command", out)
+        if options["solver"] == "auto":
+            options = options | {"solver": job.solver}
         result = solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **options)
         return result, self.deliver(job.problem, result, sequel)
 

@@ -22,6 +22,7 @@ class BregmanState:
     P: Floats
     B: Floats
     r: float
+    final_r: float
     d: Floats | None = None
     b: Floats | None = None
     """d and b outlive a step in stage II alone."""
@@ -43,14 +44,13 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
     final: int = 100
     lam: float | None = None
     r: float | None = None
-    """λ, and r in stage I. By default they follow the graph's scale."""
-    relaxation: float = 10.0
-    """Stage II divides r by this."""
+    final_r: float | None = None
+    """λ, and r in the two stages. By default they follow the graph's scale."""
 
     def __post_init__(self) -> None:
         for name, least in ("rounds", 0), ("inner", 1), ("final", 0):
             require_count(getattr(self, name), name, least)
-        for name in "lam", "r", "relaxation":
+        for name in "lam", "r", "final_r":
             if (value := getattr(self, name)) is not None:
                 require_number(value, name, positive=True)
 
@@ -61,11 +61,12 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
     def init(self, workspace: Workspace[EmbeddingProblem]) -> BregmanState:
         problem = workspace.problem
         Y = problem.first_point(on_pieces=False)
-        # The eigenmaps' energy is an estimate of what a channel will end with.
         pieces = problem.contracted(problem.pieces)
-        ending = pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max()
-        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * float(ending)))
-        return BregmanState(0, Y, np.sqrt(problem.graph.degrees)[:, None] * Y, np.zeros(Y.shape), r)
+        # About what a channel's energy will come to. Stage II shrinks a channel to nothing if r is far below that.
+        ending = float(pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max())
+        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * ending))
+        final_r = self.final_r or max(r / 10, min(r, 0.6 * ending))
+        return BregmanState(0, Y, np.sqrt(problem.graph.degrees)[:, None] * Y, np.zeros(Y.shape), r, final_r)
 
     def _splitting(self, workspace: Workspace[EmbeddingProblem]) -> Splitting:
         if not workspace.cache:
@@ -83,12 +84,12 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
         splitting = self._splitting(workspace)
         if state.iteration < first_stage:
             found, P, B = splitting.soc(splitting.at_rest(state.Y), state.P, state.B, state.r, count)
-            return BregmanState(state.iteration + count, splitting.values(found), P, B, state.r)
+            return replace(state, iteration=state.iteration + count, Y=splitting.values(found), P=P, B=B)
         found = splitting.at_rest(state.Y)
         splitting.reweight(state.Y, workspace.problem.p)
         if state.d is not None and state.b is not None:
             found = Iterate(0, found.Y, backend.asarray(state.d), backend.asarray(state.b))
-        found = splitting.bregman(found, state.P - state.B, state.r / self.relaxation, count)
+        found = splitting.bregman(found, state.P - state.B, state.final_r, count)
         d, b = backend.to_host(found.d), backend.to_host(found.b)
         return replace(state, iteration=state.iteration + count, Y=splitting.values(found), d=d, b=b)
 

@@ -1,6 +1,7 @@
 """Sparse Cholesky factors: CHOLMOD's where CVXOPT is installed, and SciPy's SuperLU otherwise."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -10,6 +11,8 @@ from saddlery.arrays import Floats
 
 _LEAST_FOR_CHOLMOD = 200_000
 """With fewer entries, SuperLU is done before the matrix is converted."""
+_DENSE = 0.06
+"""A matrix this full has a factor that is almost dense."""
 
 
 def _by_cholmod(A: sparse.csr_array) -> Callable[[Floats], Floats]:
@@ -28,6 +31,10 @@ def _by_cholmod(A: sparse.csr_array) -> Callable[[Floats], Floats]:
 
 def factorised(A: sparse.csr_array) -> Callable[[Floats], Floats]:
     """Solves A X = B for columns B. A is symmetric and positive definite."""
+    if A.nnz >= _DENSE * A.shape[0] ** 2:
+        from scipy.linalg import cho_factor, cho_solve
+
+        return partial(cho_solve, cho_factor(A.toarray(), overwrite_a=True, check_finite=False), check_finite=False)
     if A.nnz >= _LEAST_FOR_CHOLMOD and find_spec("cvxopt"):
         return _by_cholmod(A)
     from scipy.sparse.linalg import splu

@@ -44,7 +44,9 @@ def grown_pieces(first: Indices, second: Indices, costs: NDArray[Any], size: int
     """Join pairs, the cheapest first, while one side has under `least` nodes. Costs are rounded to 16 bits."""
     from saddlery.embedding import passes
 
-    order = np.argsort(np.minimum(costs, 65535).astype(np.uint16), kind="stable")
+    # Ties are scattered, since in their own order one piece would swallow a whole row of equal pairs.
+    scatter = (np.arange(len(costs), dtype=np.uint32) * np.uint32(2654435761)) >> 28
+    order = np.argsort(np.minimum(costs, 65500).astype(np.uint16) + scatter.astype(np.uint16), kind="stable")
     return passes.joined(first[order], second[order], size, least)
 
 
@@ -59,6 +61,10 @@ class Graph(ABC):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def isolated(self) -> NDArray[np.bool_]:
+        return np.asarray(self.degrees <= 2 * _LEAST_DEGREE * self.degrees.max())
 
     @property
     @abstractmethod

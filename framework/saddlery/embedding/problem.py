@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from saddlery.arrays import Floats, Indices, real_array, require_count, require_number
 from saddlery.embedding.graphs import Graph, GridGraph, SparseGraph, renumbered
-from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised, spread
+from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised
 from saddlery.energy import Assessment, Candidate, EnergyProblem
 from saddlery.errors import InputError
 
@@ -105,10 +105,9 @@ class EmbeddingProblem(EnergyProblem):
 
     def _completed(self, Y: Floats, degrees: Floats, rows: Any) -> Floats:
         """Y, centred, with eigenmaps in the directions that it lacks."""
-        Y = Y / (np.abs(Y).max() or 1.0)
-        reach, Y = spread(Y, degrees)[-1], centred(Y, degrees)
+        Y = centred(Y / (np.abs(Y).max() or 1.0), degrees)
         squares, V = np.linalg.eigh(Y.T @ (degrees[:, None] * Y))
-        if not (lacking := squares <= max(1e-10 * squares[-1], 1e-20 * reach**2)).any():
+        if not (lacking := squares <= max(1e-10 * squares[-1], 1e-20 * degrees.sum())).any():
             return Y
         kept = Y @ (V[:, ~lacking] / np.sqrt(squares[~lacking]))
         spare = eigenmaps(self.contracted(self.pieces), self.dim, self.seed)[1][rows]

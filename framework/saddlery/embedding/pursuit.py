@@ -84,7 +84,7 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
             found, P, B = splitting.soc(found, P, B, r, _INNER)
         yield P / root
         splitting.reweight(P / root, workspace.problem.p)
-        T, r = P - B, r / _RELAXATION
+        T, r = P - B, max(r / _RELAXATION, min(r, graph.energies(P / root).max()))
         solver = SplitBregman(splitting, found, T, r)
         yield (Y := workspace.solve(splitting.convex_problem(T, r), solver, _GAP, max_iterations=self.final).x.T)
         flats = plateaus(graph, Y)

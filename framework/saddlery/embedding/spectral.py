@@ -30,7 +30,8 @@ def orthonormalised(Y: Floats, degrees: Floats) -> Floats:
 
 
 def spread(Y: Floats, degrees: Floats) -> Floats:
-    """The singular values of D^½Y, ascending."""
+    """The singular values of D^½Y, once centred, ascending."""
+    Y = centred(Y, degrees)
     return np.asarray(np.linalg.eigvalsh(Y.T @ (degrees[:, None] * Y)).clip(0) ** 0.5)
 
 
@@ -40,7 +41,8 @@ def eigenmaps(graph: Graph, dim: int, seed: int = 0) -> tuple[Floats, Floats]:
 
     between, root = graph.between(), np.sqrt(graph.degrees)
     scaling, unit = sparse.diags_array(1 / root), root / np.linalg.norm(root)
-    normalised = scaling @ (sparse.diags_array(between.sum(axis=1)) - between) @ scaling
+    outward = np.where(graph.isolated, 2.5 * graph.degrees, between.sum(axis=1))  # such a node gets no channel
+    normalised = scaling @ (sparse.diags_array(outward) - between) @ scaling
     if graph.size <= max(_LARGEST_DENSE, 4 * dim):
         values, vectors = np.linalg.eigh(normalised.toarray() + 3 * np.outer(unit, unit))
         return values[:dim].clip(0), vectors[:, :dim] / root[:, None]

@@ -86,10 +86,16 @@ def chances(features: Floats, network: list[Floats] | None = None) -> Floats:
     return np.asarray(expit(np.maximum(features @ hidden + hidden_bias, 0) @ last + last_bias)[:, 0])
 
 
-def border_affinity(mosaic: Mosaic, chance: Floats, sharpness: float = 2.5) -> GridGraph:
-    """Touching pixels have a weight of 1 within a piece, and less across a border the likelier that is."""
+def passages(chance: Floats) -> Floats:
+    """Each border's weight. The floor keeps noise from counting in an image with few borders, and the cap keeps all
+    sure borders alike."""
+    return np.asarray(np.exp(-np.minimum(2.5 * chance / max(chance.mean(), 0.1), 7)))
+
+
+def border_affinity(mosaic: Mosaic, passage: Floats) -> GridGraph:
+    """Touching pixels have a weight of 1 within a piece, and their border's across one."""
     first, second, border = mosaic.cracks
     planes = np.ones((2, mosaic.labels.size), np.float32)
     is_down = second - first == mosaic.labels.shape[1]
-    planes[is_down.astype(np.intp), first] = np.exp(-np.minimum(sharpness * chance / chance.mean(), 12))[border]
+    planes[is_down.astype(np.intp), first] = passage[border]
     return GridGraph(planes.reshape(2, *mosaic.labels.shape), disc_offsets(1), 1.0)

@@ -13,7 +13,9 @@ from saddlery_problems.image_commands import image_work, with_images, with_plane
 @solving_command("segment", "saddlery_problems.embedding.jobs:finish", short_help="Split an image into regions.")
 @with_images()
 @click.option("-k", "--k", "--regions", "k", type=click.IntRange(1), help="How many regions.  [default: estimated]")
-@click.option("--dim", type=click.IntRange(1), help="The embedding's channels.  [default: 4]")
+@click.option(
+    "--dim", type=click.IntRange(1), help="The embedding's channels.  [default: 6, or 4 with a published affinity]"
+)
 @click.option(
     "--affinity",
     type=click.Choice(["borders", "colour", "contour"]),

@@ -100,7 +100,7 @@ class PiecewiseFlatEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             raise InputError("each new point needs a weight above 0 to some fitted point, and none below 0")
         return np.array(
             [
-                np.quantile(self.embedding_[row.coords[0]], 0.5, axis=0, weights=row.data, method="inverted_cdf")
+                np.quantile(self.embedding_[row.indices], 0.5, axis=0, weights=row.data, method="inverted_cdf")
                 for row in rows
             ]
         )

@@ -10,7 +10,7 @@ from saddlery import EmbeddingProblem, EnergyResult
 from saddlery.cli import Job, Outputs
 from saddlery_problems.embedding.outputs import channel_sheet, write_overlay, write_regions
 from saddlery_problems.embedding.photos import Levels, photo_of
-from saddlery_problems.embedding.segmentation import Affinity, finish_segmentation, pose, require_regions
+from saddlery_problems.embedding.segmentation import QUICK, Affinity, finish_segmentation, pose, require_regions
 from saddlery_problems.image_commands import output_name
 from saddlery_problems.images import read_picture
 from saddlery_problems.images.formats import opened
@@ -44,9 +44,9 @@ def job(
 ) -> Job:
     problem = pose(photo := photo_of(read_plane(image, **choices)), dim, affinity, p, seed)
     if k is not None:
-        require_regions(k, problem)
+        require_regions(k, photo, problem)
     data = photo._asdict() | {"k": k}
-    return Job(problem, output_name(name, choices), data, source=fingerprint(photo.levels), inputs=inputs)
+    return Job(problem, output_name(name, choices), data, source=fingerprint(photo.levels), inputs=inputs, solver=QUICK)
 
 
 def finish(

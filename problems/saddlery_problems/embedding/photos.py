@@ -10,7 +10,7 @@ from PIL import Image
 from skimage.color import rgb2lab
 
 from saddlery import InputError
-from saddlery_problems.objects.overlay import viewable
+from saddlery_problems.images.contrast import viewable
 
 Levels = NDArray[np.uint8]
 Planes = NDArray[np.float32]
@@ -109,7 +109,7 @@ def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> Photo:
     levels = np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
     rows, columns = levels.shape[:2]
     if rows * columns <= pixels:
-        return Photo(levels, levels)
+        return Photo(levels, levels if rows * columns > 1 else levels.repeat(2, axis=1))  # a graph needs two nodes
     shorter = max(1, round(min(rows, columns) * math.sqrt(pixels / (rows * columns))))
     longer = min(max(rows, columns), pixels // shorter)
     size = (longer, shorter) if columns >= rows else (shorter, longer)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, solve
 from saddlery.arrays import Floats, require_count
+from saddlery.embedding import Pursuit
 from saddlery.embedding.problem import piece_means
 from saddlery_problems.embedding import borders, starts
 from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
@@ -18,6 +19,9 @@ from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, la
 from saddlery_problems.embedding.regions import Merges
 
 Affinity = Literal["borders", "colour", "contour"]
+
+QUICK = Pursuit(refinements=0)
+"""`auto`'s choice for an image. Refinement lowers the energy further, and leaves the regions no better."""
 
 _LEAST_COST = 0.01
 """Without k, a merge is undone if it costs this share of the embedding's variance."""
@@ -67,13 +71,13 @@ class Segmentation:
     def labels(self, k: int | None = None) -> Labels:
         """k connected regions, numbered from 0. The regions of a larger k lie within those of a smaller one."""
         k = self.k if k is None else k
-        require_regions(k, self.found.problem)
+        require_regions(k, self.photo, self.found.problem)
         return np.asarray(self._merges.cut(k).astype(np.int32)[self._pieces])
 
 
-def require_regions(k: int, problem: EmbeddingProblem) -> None:
+def require_regions(k: int, photo: Photo, problem: EmbeddingProblem) -> None:
     require_count(k, "k")
-    if k > (most := problem.pieces.max() + 1):
+    if k > (most := min(problem.pieces.max() + 1, photo.levels.size // 3)):
         raise InputError(f"k is {k}, but this image allows at most {most} regions")
 
 
@@ -89,19 +93,18 @@ def pose(photo: Photo, dim: int | None, affinity: Affinity, p: float, seed: int)
     if affinity not in ("borders", "colour", "contour"):
         raise InputError(f"affinity must be borders, colour or contour; got {affinity!r}")
     require_count(seed, "seed", least=0)
-    if photo.small[..., 0].size == 1:
-        raise InputError("the image has a single pixel, so there is nothing to segment")
     mosaic = Mosaic.of(lab := photo.lab())
-    dim = min(4, len(mosaic.areas) - 1) if dim is None else dim
+    dim = min(6 if affinity == "borders" else 4, len(mosaic.areas) - 1) if dim is None else dim
     require_count(dim, "dim")
     if dim >= len(mosaic.areas):
         raise InputError(f"dim is {dim}, but this image allows at most {len(mosaic.areas) - 1}")
     shares = starts.posteriors(colours := label_means(mosaic.labels, lab), seed)
     if affinity == "borders":
-        graph = borders.border_affinity(mosaic, borders.chances(borders.cues(mosaic, lab, colours, shares)))
+        passage = borders.passages(borders.chances(borders.cues(mosaic, lab, colours, shares)))
+        graph, start = borders.border_affinity(mosaic, passage), starts.principal_channels(shares, mosaic, passage, dim)
     else:
-        graph = _published_graph(affinity, photo, lab)
-    return EmbeddingProblem(graph, dim, starts.channels_of(shares, dim), mosaic.labels, p, seed)
+        graph, start = _published_graph(affinity, photo, lab), starts.channels_of(shares, dim)
+    return EmbeddingProblem(graph, dim, start, mosaic.labels, p, seed)
 
 
 def sample_problem() -> EmbeddingProblem:
@@ -123,18 +126,19 @@ def segment(
     affinity: Affinity = "borders",
     p: float = 1.0,
     seed: int = 0,
+    solver: Any = "auto",
     **options: Any,
 ) -> Segmentation:
     """Embed an image's pixels. The result's `labels(k)` then gives any number of regions at once.
 
     Args:
         image: Grey, RGB, or any number of channels, which come last. Its type and range do not matter.
-        dim: The embedding's channels. By default 4.
+        dim: The embedding's channels. By default 6, or 4 with a published affinity.
         affinity: "borders" weighs colour and texture by a fitted model. "colour" and "contour" are the published ones.
         p: Below 1, the L1,p variant.
-        options: For `solve`: `solver`, `backend`, `checkpoint` and so on.
+        solver, options: As for `solve`, such as `backend` and `checkpoint`.
     """
     problem = pose(photo := photo_of(image), dim, affinity, p, seed)
     sequel = Sequel("segmentation", photo._asdict())
-    result = solve(problem, sequel=sequel, **options)
+    result = solve(problem, QUICK if solver == "auto" else solver, sequel=sequel, **options)
     return finish_segmentation(problem, result, *photo)
