@@ -13,14 +13,16 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from bsds import images
 from PIL import Image
+from scipy import sparse
 
 import saddlery_problems
+from bsds import images
 from saddlery import EmbeddingProblem, solve
 from saddlery.embedding import Bregman
-from saddlery_problems import embedding, region_scores, segment
+from saddlery_problems import embedding, segment
 from saddlery_problems.embedding.photos import photo_of
+from saddlery_problems.embedding.scores import table_scores
 from saddlery_problems.embedding.segmentation import sample_problem
 
 
@@ -29,32 +31,44 @@ def timed(work, *arguments, **options):
     return work(*arguments, **options), time.perf_counter() - started
 
 
-def methods(image, affinity):
+def methods(found, pieces):
     """Each row of a table, as a function from k to labels."""
     from saddlery_problems.embedding.baselines import k_means
 
-    found = segment(image, affinity=affinity)
-    problem, values = found.found.problem, found.found.result.point["values"]
-    pieces = problem.pieces.reshape(image.shape[:2])
-    maps = embedding.eigenmaps(problem.graph, 100, pieces=pieces)
-    areas, points = np.bincount(problem.pieces), values * found.found.weights
-    rows = {"Ncut": lambda k: maps.ncut(min(k, 100)), "SC": maps.sc, "WSC": maps.wsc}
-    return rows | {"PFE, k-means": lambda k: k_means(points, areas, k)[pieces], "PFE, `segment`": found.labels}
+    maps = embedding.eigenmaps(found.problem.graph, 80, pieces=pieces)
+    areas, points = np.bincount(pieces.ravel()), found.result.point["values"] * found.weights
+    rows = {"Ncut": lambda k: maps.ncut(min(k, 80)), "SC": maps.sc, "WSC": maps.wsc}
+    return rows | {"PFE, k-means": lambda k: k_means(points, areas, k)[pieces]}
+
+
+def scorer(labels, pieces, truths):
+    """From k to the scores against each annotation. Counting by pieces is exact, and much quicker."""
+    firsts, ones = np.unique(pieces, return_index=True)[1], np.ones(pieces.size)
+    overlaps = [sparse.csr_array((ones, (truth.ravel(), pieces.ravel()))) for truth in truths]
+
+    @cache
+    def scores(k):
+        members = sparse.csr_array((ones[: len(firsts)], (np.arange(len(firsts)), labels(k).ravel()[firsts])))
+        return np.array([table_scores((overlap @ members).tocoo()) for overlap in overlaps])
+
+    return scores
 
 
 def tables(args):
     """Covering, PRI and VI, fixed and dynamic."""
-    scores, counts, sign = defaultdict(list), [], np.array([1, 1, -1])
+    rows, counts, sign = defaultdict(list), [], np.array([1, 1, -1])
     for image, truths in images(args.bsds, args.split, args.every):
         counts.append(len(truths))
-        for name, labels in methods(image, args.affinity).items():
-            labels = cache(labels)
-            fixed = np.mean([region_scores(labels(len(np.unique(truth))), truth) for truth in truths], axis=0)
-            dynamic = np.max([sign * region_scores(labels(k), truths) for k in range(5, 26, 2)], axis=0) * sign
-            scores[name].append([fixed, dynamic])
-        scores["PFE, `segment`, its own k"].append([region_scores(labels(None), truths)] * 2)
-    for name, found in scores.items():
-        covering, (_, pri, vi) = np.average(found, axis=0, weights=counts)[:, 0], np.mean(found, axis=0).T
+        found = segment(image, affinity=args.affinity, p=args.p)
+        pieces = found.found.problem.pieces.reshape(image.shape[:2])
+        others = methods(found.found, pieces) if args.baselines else {}
+        for name, labels in (others | {"PFE, `segment`": found.labels}).items():
+            scores = scorer(labels, pieces, truths)
+            fixed = np.mean([scores(len(np.unique(truth)))[n] for n, truth in enumerate(truths)], axis=0)
+            rows[name].append([fixed, np.max([sign * scores(k).mean(axis=0) for k in range(5, 26, 2)], axis=0) * sign])
+        rows["with its own k"].append([scores(found.k).mean(axis=0)] * 2)
+    for name, row in rows.items():
+        covering, (_, pri, vi) = np.average(row, axis=0, weights=counts)[:, 0], np.mean(row, axis=0).T
         print(f"| {name} |", *(f"{score:.3f} |" for score in (*covering, *pri)), *(f"{score:.2f} |" for score in vi))
 
 
