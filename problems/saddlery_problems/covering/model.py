@@ -42,13 +42,13 @@ def covering_problem(foreground: ArrayLike, templates: Iterable[ArrayLike], mu: 
     return problem_on(checked_foreground(foreground), templates, mu)
 
 
-def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float) -> SaddleProblem:
-    """`covering_problem` for a foreground that is already checked."""
+def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float, background: Floats | None = None) -> SaddleProblem:
+    """`covering_problem` for a foreground that is already checked. `background` takes the place of 1 - f."""
     require_number(mu, "mu")
     bank = TemplateBank(templates, f.shape)
     for k, template in enumerate(bank.templates):
         require_unit_range(template, f"template {k}")
-    background = 1 - f
+    background = 1 - f if background is None else background
     # At the optimum v spreads about mu over each object. From a little above that, only good fits look helpful.
     v0 = min(1.0, 0.2 + mu / max(np.median(bank.areas), 1))
     h = Linear(1.0, background - f, background, constant=-background)

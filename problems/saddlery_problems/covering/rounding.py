@@ -138,7 +138,7 @@ def round_pool(pool: Pool, x: Floats, dual: float) -> tuple[NDArray[np.bool_], f
 
 
 def round_covering(
-    f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, dual: float
+    f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, dual: float, background: Floats | None = None
 ) -> tuple[Indices, float]:
     """The best 0/1 choice found among `columns`, whose relaxed values are `x`, and its objective."""
     most = max(2000, int(40 * f.size / max(bank.areas.mean(), 1)))
@@ -149,5 +149,6 @@ def round_covering(
         return columns, float(f.sum())
     runs, segments = bank.restrict(columns).merge_rows()
     worth = segments.apply(f)
-    chosen, objective = round_pool(Pool(runs, worth, mu + runs.adjoint(segments.lengths - worth)), x, dual)
+    penalty = segments.lengths - worth if background is None else segments.apply(background)
+    chosen, objective = round_pool(Pool(runs, worth, mu + runs.adjoint(penalty)), x, dual)
     return columns[chosen], objective

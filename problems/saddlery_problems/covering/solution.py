@@ -108,14 +108,14 @@ def _around_union(
     result = solve(union, "working-set", backend, atol=rounding_level(f), progress=progress)
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt  # there is no run of equation 12 yet to report on
-    chosen, _ = round_covering(f, bank, mu, *_sparse_x(result), result.dual)
+    chosen, _ = round_covering(f, bank, mu, *sparse_x(result), result.dual)
     columns = candidates_around(f, bank, mu, chosen, result)
     start = np.flatnonzero(np.isin(columns, chosen))
     around = {"templates": bank.arguments()["templates"], "mu": mu, "columns": columns, "start": start}
     return envelope_problem(Atoms.of(f, bank, columns), mu), around
 
 
-def _sparse_x(result: Result) -> tuple[Indices, Floats]:
+def sparse_x(result: Result) -> tuple[Indices, Floats]:
     x = result.values.ravel()
     return (np.flatnonzero(x), x[x != 0]) if result.working_set is None else (result.working_set.ravel(), x)
 
@@ -129,7 +129,7 @@ def finish_covering(
         taken, objective = round_by_flips(atoms, around["mu"], envelope_loss, x, around["start"])
         chosen, v = columns[taken], envelope_dual(atoms, result.v)
     else:
-        (bank, mu), (columns, x) = _bank_and_mu(problem), _sparse_x(result)
+        (bank, mu), (columns, x) = _bank_and_mu(problem), sparse_x(result)
         if model == "additive":
             (chosen, objective), v = round_additive(f, bank, mu, columns, x), result.v
         else:

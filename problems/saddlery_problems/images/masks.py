@@ -59,15 +59,20 @@ def _is_flat(codes: Pixels) -> bool:
     return len(areas) <= 4 * values and bool(np.median(areas) > 2)
 
 
+def _colour_codes(layers: Pixels) -> Pixels:
+    """A number for each colour, and 0 for the commonest at the border."""
+    digits = np.uint64(2**16) ** np.arange(layers.shape[-1], dtype=np.uint64)
+    codes = np.unique_inverse(layers @ digits).inverse_indices + 1
+    return np.where(codes == np.bincount(_border(codes)).argmax(), 0, codes)
+
+
 def _from_layers(layers: Pixels, which: int | None, path: Path) -> tuple[Pixels, int | None]:
     """A layer for each class, whose probabilities have the same sum everywhere; or else a mask in colours."""
     count, total = layers.shape[-1], layers.sum(axis=-1, dtype=np.float32)
     is_map = np.ptp(total) <= 0.02 * total.max()
-    if which is None and not is_map and count <= 4 and layers.dtype.kind == "u":
-        digits = np.uint64(2**16) ** np.arange(count, dtype=np.uint64)
-        codes = np.unique_inverse(layers @ digits).inverse_indices
-        if _is_flat(codes):
-            return codes != np.bincount(_border(codes)).argmax(), None
+    is_picture = which is None and not is_map and count <= 4 and layers.dtype.kind == "u"
+    if is_picture and _is_flat(codes := _colour_codes(layers)):
+        return codes != 0, None
     used = {place + 1: layers[..., place] for place in range(count) if layers[..., place].any()}
     if which is None and is_map and (count == 2 or len(used) == 2):
         which = _rarer_at_border(used if count > 2 else {1: layers[..., 0], 2: layers[..., 1]})
@@ -146,6 +151,20 @@ def read_marks(
             "in a file of numbers, the rest is 0"
         )
     return marks.astype(np.uint8)
+
+
+def read_labels(path: str | PathLike[str]) -> Pixels:
+    """A label image, in numbers or colours; or, shaped (pages, rows, columns), a stack with one object a page."""
+    path = Path(path)
+    with opened(path, as_mask=True) as stack:
+        planes = _without_repeats(np.stack([upright(plane, path) for plane in planes_at(stack, {}, path)]))
+    if len(planes) > 1 or planes.shape[-1] > 4 or (planes.shape[-1] > 1 and planes.dtype.kind != "u"):
+        return np.moveaxis(planes, -1, 1).reshape(-1, *planes.shape[1:3])
+    labels = planes[0, ..., 0] if planes.shape[-1] == 1 else _colour_codes(planes[0])
+    if not np.isfinite(labels).all() or np.any(labels % 1) or not _is_flat(labels.astype(np.int32)):
+        raise InputError(f"{path} is no label image: its values vary like those of a photograph or a probability map")
+    values, counts = np.unique_counts(_border(labels))
+    return np.asarray(labels != values[counts.argmax()]) if len(np.unique(labels)) == 2 else labels
 
 
 def read_template(path: str | PathLike[str]) -> NDArray[np.float64]:

@@ -18,7 +18,7 @@ _SAMPLES = {
 """Files that come inside scikit-image's wheel, so that no download is needed."""
 
 _FOREGROUNDS = "foreground", "marks", "foreground_colour", "background_colour", "local_threshold"
-_CLASHES = [_FOREGROUNDS, ("templates", "shape"), ("templates", "diameter"), ("page", "volume")]
+_CLASHES = [_FOREGROUNDS, ("templates", "dictionary", "shape"), ("templates", "diameter"), ("page", "volume")]
 _NEEDS = {"turns": "templates", "scales": "templates", "mirror": "templates", "foreground_class": "foreground"}
 _FROM_ONE: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N"}
 
@@ -67,6 +67,12 @@ def _check_combination(ctx: click.Context) -> None:
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A picture of one shape, in place of --shape. May be repeated.",
+)
+@click.option(
+    "--templates",
+    "dictionary",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A dictionary that `saddlery learn` wrote, in place of --shape.",
 )
 @click.option("--turns", default=1, help="Try templates at N angles around the circle.", **_FROM_ONE)
 @click.option("--scales", callback=parameters.sizes, default="1", metavar="S,...", help="Try templates at these sizes.")

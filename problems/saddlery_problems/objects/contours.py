@@ -1,6 +1,7 @@
 """Candidate outlines: templates that fit the edges, each then bent onto them. A point is column + row i."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from saddlery.arrays import Floats
+from saddlery_problems.objects.dictionary import Dictionary
+from saddlery_problems.objects.families import Silhouette, silhouettes, unlikeness
 from saddlery_problems.objects.pieces import zoomed
 from saddlery_problems.objects.posed import Grey, resized
 from saddlery_problems.objects.seeds import Edges, peaks
@@ -24,6 +27,9 @@ _POINTS = 32
 _SEED_SCALE = 2 / 3
 _SIZE_STEP = 1.22
 _ASPECTS = {"disk": (1, 1.35), "ellipse": (1, 1.4, 2, 3), "rod": (1.3, 2, 3, 4.4), "square": (1,)}
+_ALIKE = 0.86
+"""Learned shapes that share this much of their area give the same candidates, once those are bent."""
+
 _OFFSETS = np.linspace(-1, 1, 9)
 
 
@@ -37,40 +43,46 @@ def normals(points: Points) -> Points:
 
 
 class _Template(NamedTuple):
-    outline: Outline
+    width: float
     points: Points
     """At equal steps along the outline."""
     weights: Grey
     """At the seeds' scale, over the length of the outline."""
 
+    @classmethod
+    def of(cls, outline: Outline | Silhouette) -> "_Template":
+        ring = outline.polygon() @ [1, 1j]
+        ring = np.append(ring, ring[0])
+        along = np.append(0, np.cumsum(np.abs(np.diff(ring))))
+        points = np.interp(np.arange(_POINTS) * along[-1] / _POINTS, along, ring)
+        weights = outline.scaled(_SEED_SCALE).shares() / (along[-1] * _SEED_SCALE)
+        return cls(outline.width, points, weights.astype(np.float32))
 
-@lru_cache(4096)
-def _template(outline: Outline) -> _Template:
-    ring = outline.polygon() @ [1, 1j]
-    ring = np.append(ring, ring[0])
-    along = np.append(0, np.cumsum(np.abs(np.diff(ring))))
-    points = np.interp(np.arange(_POINTS) * along[-1] / _POINTS, along, ring)
-    weights = outline.scaled(_SEED_SCALE).shares() / (along[-1] * _SEED_SCALE)
-    return _Template(outline, points, weights.astype(np.float32))
+
+def _members(shape: str) -> Iterator[tuple[Outline, float]]:
+    """A family's outlines at a diameter of one, each with its length over its width."""
+    for aspect in _ASPECTS[shape]:
+        unit = Outline("ellipse" if shape == "disk" else shape, aspect, 1.0, 0.0)
+        turn, count = (math.pi / 2, 6) if shape == "square" else (math.pi, 1 if aspect == 1 else round(3.2 * aspect))
+        for k in range(count):
+            yield unit.scaled(1 / unit.diameter)._replace(angle=turn * k / count), aspect
 
 
-def _groups(shape: str, least: float, greatest: float) -> list[list[_Template]]:
-    """For each size, the round templates and the long ones."""
-    groups: list[list[_Template]] = []
-    for diameter in np.geomspace(least, greatest, 1 + round(math.log(greatest / least, _SIZE_STEP))).tolist():
-        round_and_long: tuple[list[_Template], ...] = [], []
-        for aspect in _ASPECTS[shape]:
-            unit = Outline("ellipse" if shape == "disk" else shape, aspect, 1.0, 0.0)
-            outline = unit.scaled(diameter / unit.diameter)
-            turn, count = (
-                (math.pi / 2, 6) if shape == "square" else (math.pi, 1 if aspect == 1 else round(3.2 * aspect))
-            )
-            if outline.width >= 4.5 or aspect == _ASPECTS[shape][0]:
-                round_and_long[aspect > 1.5].extend(
-                    _template(outline._replace(angle=turn * k / count)) for k in range(count)
-                )
-        groups += filter(None, round_and_long)
-    return groups
+@lru_cache(128)
+def _of_one_size(shape: str | Dictionary, diameter: float) -> list[list[_Template]]:
+    """The round templates and the long ones."""
+    members = list(_members(shape)) if isinstance(shape, str) else silhouettes(shape, _ALIKE)
+    roundest = min(aspect for _, aspect in members)
+    round_and_long: tuple[list[_Template], ...] = [], []
+    for unit, aspect in members:
+        if unit.width * diameter >= 4.5 or aspect == roundest:
+            round_and_long[aspect > 1.5].append(_Template.of(unit.scaled(diameter)))
+    return list(filter(None, round_and_long))
+
+
+def _groups(shape: str | Dictionary, least: float, greatest: float) -> list[list[_Template]]:
+    diameters = np.geomspace(least, greatest, 1 + round(math.log(greatest / least, _SIZE_STEP))).tolist()
+    return [group for diameter in diameters for group in _of_one_size(shape, diameter)]
 
 
 def _best_ring(gains: Floats) -> Floats:
@@ -106,7 +118,7 @@ def bent(edges: Edges, points: Points, reach: Floats) -> Points:
     return np.asarray(points + outward * ndimage.gaussian_filter1d(offsets, 1, axis=1, mode="wrap"))
 
 
-def contours(image: Grey, edges: Edges, shape: str, least: float, greatest: float) -> Points:
+def contours(image: Grey, edges: Edges, shape: str | Dictionary, least: float, greatest: float) -> Points:
     """Outlines of diameters from `least` to `greatest`, in the coordinates of `edges`, which has the margin."""
     small = resized(image, tuple(max(1, round(n * _SEED_SCALE)) for n in image.shape))
     margin, groups = round(DIAMETER * _SEED_SCALE), _groups(shape, least, greatest)
@@ -115,7 +127,13 @@ def contours(image: Grey, edges: Edges, shape: str, least: float, greatest: floa
     templates = [template for group in groups for template in group]
     centres = (zoomed(seeds.places, small.shape, image.shape) + DIAMETER) @ [1j, 1]
     points = centres[:, None] + np.array([template.points for template in templates])[seeds.templates]
-    reaches = np.array([max(0.2 * template.outline.width, 1.6) for template in templates])[seeds.templates]
+    reaches = np.array([max(0.2 * template.width, 1.6) for template in templates])[seeds.templates]
     for some in (slice(start, start + 2048) for start in range(0, len(points), 2048)):
         points[some] = bent(edges, points[some], reaches[some])
     return np.asarray(points)
+
+
+def strangeness(points: Points, dictionary: Dictionary) -> Floats:
+    """How far each outline is from the nearest of a dictionary's shapes."""
+    rings = np.array([template.points for group in _of_one_size(dictionary, DIAMETER) for template in group])
+    return unlikeness(points, np.concatenate([np.roll(rings, step, axis=1) for step in range(_POINTS)]))

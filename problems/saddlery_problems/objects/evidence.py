@@ -31,6 +31,9 @@ WEIGHTS = {
 "no edge" is set by hand, at four times its fit: the labelled images have too little shading at their borders.
 """
 
+STRANGENESS = -10.0
+"""The weight of an outline's distance from the shapes of a learned dictionary."""
+
 
 def areas(points: Points) -> Floats:
     return np.asarray((points.conj() * np.roll(points, -1, axis=1)).imag.sum(axis=1) / 2).clip(1)
@@ -100,6 +103,10 @@ def measures(edges: Edges, points: Points) -> Measures:
     )
 
 
+def typical_of(values: Floats, trust: Floats, share: float = 0.5) -> float:
+    return float(np.quantile(values, share, weights=trust + 1e-12, method="inverted_cdf"))
+
+
 def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:
     """Numbers that do not depend on the image's brightness. The typical object is the median under `trust`.
 
@@ -107,7 +114,7 @@ def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:
     """
 
     def typical(values: Floats, share: float = 0.5) -> float:
-        return float(np.quantile(values, share, weights=trust + 1e-12, method="inverted_cdf"))
+        return typical_of(values, trust, share)
 
     contrast, ground = m.inside - m.outside, typical(m.outside_low)
     usual = max(typical(contrast), typical(m.slope))

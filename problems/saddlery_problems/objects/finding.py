@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from saddlery import Result, SaddleProblem, Sequel, solve
+from saddlery import InputError, Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import require_type
 from saddlery_problems.covering.solution import rounding_level
 from saddlery_problems.objects import outlines, silhouettes, volumes, worms
 from saddlery_problems.objects.arguments import checked
+from saddlery_problems.objects.dictionary import Dictionary
+from saddlery_problems.objects.families import holds_worms
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.posed import Polarity, Request
 
@@ -27,7 +29,7 @@ class Posed(NamedTuple):
 
 def pose(
     image: ArrayLike,
-    shape: str | Iterable[ArrayLike] = "disk",
+    shape: str | Iterable[ArrayLike] | Dictionary = "disk",
     diameter: float | tuple[float, float] | None = None,
     polarity: Polarity | None = None,
     *,
@@ -39,7 +41,18 @@ def pose(
     """The first half of `find_objects`."""
     require_type(unit, str, "unit", "text, such as 'um'")
     request, levels, sides = checked(image, shape, diameter, polarity, foreground, spacing, mu)
-    if not isinstance(shape, str):
+    if isinstance(shape, Dictionary) and not shape.templates:
+        raise InputError("the dictionary has no templates")
+    if isinstance(shape, Dictionary) and shape.outlined:
+        request = request._replace(shape="learned", dictionary=shape, diameter=request.diameter or shape.diameter)
+        method = "worms" if holds_worms(shape) else _method_for(request)
+        plan = _METHODS[method].plan(request)
+    elif isinstance(shape, Dictionary):
+        if request.diameter:
+            raise InputError("this dictionary was learned from foregrounds, so its sizes are fixed; give no diameter")
+        priced = request._replace(mu=shape.mu if mu is None else mu)
+        method, plan = "silhouettes", silhouettes.plan_templates(priced, shape.variants())
+    elif not isinstance(shape, str):
         method, plan = "silhouettes", silhouettes.plan_templates(request, shape)
     else:
         method = _method_for(request)
@@ -80,7 +93,7 @@ def finish_objects(
 
 def find_objects(
     image: ArrayLike,
-    shape: str | Iterable[ArrayLike] = "disk",
+    shape: str | Iterable[ArrayLike] | Dictionary = "disk",
     diameter: float | tuple[float, float] | None = None,
     polarity: Polarity | None = None,
     *,
@@ -94,7 +107,8 @@ def find_objects(
 
     Args:
         image: (rows, columns), with up to four channels last, or a volume (planes, rows, columns).
-        shape: "disk", "ellipse", "rod", "square", "worm", in a volume "ball" or "ellipsoid"; or a list of templates.
+        shape: "disk", "ellipse", "rod", "square", "worm", in a volume "ball" or "ellipsoid"; or a list of templates,
+            or a `Dictionary`.
         diameter: In pixels, of the disc with a typical object's area; or the least and the greatest.
         polarity: Whether objects are "bright" or "dark".
         foreground: A mask or a probability map, to cover in place of what the image shows.

@@ -17,6 +17,7 @@ from saddlery.cli import Batch, Job, Outputs
 from saddlery_problems.images import Picture, images_in, read_foreground, read_marks, read_picture, read_template
 from saddlery_problems.images.calibration import MICROMETRES
 from saddlery_problems.objects import foregrounds
+from saddlery_problems.objects.dictionary import Dictionary, read_dictionary
 from saddlery_problems.objects.finding import finish_objects, pose
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.outputs import fingerprint, write_all, write_joint_table
@@ -26,7 +27,7 @@ from saddlery_problems.objects.posed import Polarity, resized
 from saddlery_problems.objects.shapes import variants
 from saddlery_problems.objects.thresholds import find_foreground
 
-_OWN_PICTURES = ".overlay.png", ".labels.tif"
+OWN_PICTURES = ".overlay.png", ".labels.tif", ".templates.png"
 
 
 def _in_units(colour: Colour | None, picture: Picture) -> NDArray[Any] | None:
@@ -50,6 +51,7 @@ class Cover:
     polarity: Polarity | None
     mu: float | None
     templates: tuple[Path, ...]
+    dictionary: Path | None
     turns: int
     scales: tuple[float, ...]
     mirror: bool
@@ -68,7 +70,9 @@ class Cover:
     series: int | None
 
     @cached_property
-    def _dictionary(self) -> list[Floats]:
+    def _shapes(self) -> Dictionary | list[Floats]:
+        if self.dictionary:
+            return read_dictionary(self.dictionary)
         templates = map(read_template, self.templates)
         return [one for template in templates for one in variants(template, self.turns, self.scales, self.mirror)]
 
@@ -84,7 +88,7 @@ class Cover:
 
     def inputs(self, images: Sequence[Path]) -> set[str]:
         companions = map(self._companion, images or [Path()])
-        return {str(path.resolve()) for path in (*images, *companions, *self.templates) if path}
+        return {str(path.resolve()) for path in (*images, *companions, *self.templates, self.dictionary) if path}
 
     def _spacing(self, picture: Picture) -> tuple[float, ...] | None:
         if self.pixel_size is None:
@@ -122,7 +126,7 @@ class Cover:
         foreground, inferred = self._foreground(image, picture)
         problem, found, atol = pose(
             picture.pixels,
-            self._dictionary or self.shape,
+            self._shapes or self.shape,
             self.diameter,
             inferred.pop("polarity", self.polarity),
             foreground=foreground,
@@ -138,7 +142,7 @@ class Cover:
 
     def _images(self, folder: Path) -> Iterable[Path]:
         """Without this command's earlier outputs, and without the files that go with the images."""
-        found = [path for path in images_in(folder) if not path.name.endswith(_OWN_PICTURES)]
+        found = [path for path in images_in(folder) if not path.name.endswith(OWN_PICTURES)]
         others = {path.resolve() for path in (*map(self._companion, found), *self.templates) if path}
         return [path for path in found if path.resolve() not in others]
 
@@ -152,14 +156,14 @@ class Cover:
         return Batch({str(image): partial(self.job, image, inputs) for image in images}, _join, "joint", source)
 
 
-def _counted(count: int, thing: str) -> str:
+def counted(count: int, thing: str) -> str:
     return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def _join(done: Mapping[str, Outputs], outputs: Outputs) -> None:
     write_joint_table(outputs.path("table", ".csv"), {image: own.files["table"] for image, own in done.items()})
     outputs.facts["count"] = count = sum(own.facts["count"] for own in done.values())
-    outputs.lines.append(f"{_counted(count, 'object')} in {_counted(len(done), 'image')}")
+    outputs.lines.append(f"{counted(count, 'object')} in {counted(len(done), 'image')}")
 
 
 def _as_options(objects: Objects, inferred: Mapping[str, Any], is_range: bool) -> str:
@@ -169,8 +173,8 @@ def _as_options(objects: Objects, inferred: Mapping[str, Any], is_range: bool) -
     is_range = is_range or settings["method"] == "silhouettes"
     diameter = f"{least:.1f}-{min(greatest, 19.5 * least):.1f}" if is_range else f"{max(settings['diameter'], 3):.1f}"
     options = {"shape": settings["shape"], "polarity": settings["polarity"], "diameter": diameter}
-    if settings["shape"] == "template":
-        del options["shape"], options["diameter"]
+    for name in {"template": ("shape", "diameter"), "learned": ("shape",)}.get(settings["shape"], ()):
+        del options[name]
     options |= {"mu": f"{settings['mu']:.1f}", **inferred}
     if objects.spacing:
         sides = [f"{side:.6g}" for side in objects.spacing]
@@ -193,7 +197,7 @@ def finish(
     options, excess = _as_options(objects, inferred, is_range), objects.excess
     outputs.facts.update(count=len(objects), **objects.settings, **inferred, options=options)
     outputs.facts.update(pixel_size=objects.spacing, unit=objects.unit, objective=objects.objective, excess=excess)
-    outputs.lines += [_counted(len(objects), "object"), f"settings     {options}"]
+    outputs.lines += [counted(len(objects), "object"), f"settings     {options}"]
     if len(objects.shape) == 3 and not objects.spacing:
         outputs.lines.append("voxels       taken as cubes; if they are not, give --pixel-size Z,Y,X")
     bound = f"is within {excess:.3%} of the best" if excess < math.inf else "has no useful bound yet"

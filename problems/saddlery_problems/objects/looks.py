@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.objects import evidence
-from saddlery_problems.objects.contours import DIAMETER, Points, contours
+from saddlery_problems.objects.contours import DIAMETER, Points, contours, strangeness
+from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.posed import Grey, Polarity, Request, busiest, resized
 from saddlery_problems.objects.seeds import Edges
 
@@ -47,7 +48,14 @@ class Look(NamedTuple):
 
     @classmethod
     def at(
-        cls, image: Grey, noise: float, shape: str, least: float, greatest: float, spread: float, typical: float = 1.0
+        cls,
+        image: Grey,
+        noise: float,
+        shape: str | Dictionary,
+        least: float,
+        greatest: float,
+        spread: float,
+        typical: float = 1.0,
     ) -> Self:
         """For bright objects in a working image with this noise.
 
@@ -59,6 +67,7 @@ class Look(NamedTuple):
         m, plausible = m._replace(size=m.size - math.log(typical)), (m.support > 0.3) & (m.relief > 1.6 * noise)
         found, m = found[plausible], evidence.Measures(*(x[plausible] for x in m))
         look = cls(found, m, {}, np.empty(0), np.empty(0, np.intp))
+        odd = strangeness(found, shape) if isinstance(shape, Dictionary) else None
         # What is typical is taken first from the sharpest outlines, and then from those that this favours.
         trust = m.support**8 * np.exp(-((((np.abs(m.size) - spread).clip(0)) / 0.25) ** 2))
         for _ in range(2):
@@ -66,6 +75,8 @@ class Look(NamedTuple):
                 break
             cues = evidence.cues(m, trust, spread)
             scores = np.sum([weight * cues[name] for name, weight in evidence.WEIGHTS.items()], axis=0)
+            if odd is not None:
+                scores += evidence.STRANGENESS * (odd - evidence.typical_of(odd, trust))
             look, trust = (
                 cls(found, m, cues, scores, _leaders(found, m.size + math.log(typical), scores)),
                 np.zeros(len(scores)),
@@ -105,7 +116,7 @@ def survey(request: Request) -> tuple[float, Polarity]:
     ladder = [request.diameter] if request.diameter else [9 * 1.8**step for step in range(steps + 1)]
     polarities: list[Polarity] = [request.polarity] if request.polarity else ["bright", "dark"]
     tried, noise = [], request.noise()
-    rough = "rod" if request.shape == "rod" else "disk"
+    rough = request.family if request.shape in ("rod", "learned") else "disk"
     for diameter in ladder:
         scale = min(DIAMETER / diameter, MOST_ZOOM)
         image, share = _glimpse(request, scale, _GLIMPSE)
@@ -119,5 +130,5 @@ def survey(request: Request) -> tuple[float, Polarity]:
         return request.diameter, polarity
     scale = min(DIAMETER / diameter, MOST_ZOOM)
     image = oriented(_glimpse(request, scale, 2 * _GLIMPSE)[0], polarity)
-    look = Look.at(image, noise * min(scale, 1), request.shape, 0.55, 1.8, 0.25)
+    look = Look.at(image, noise * min(scale, 1), request.family, 0.55, 1.8, 0.25)
     return round(_middle_size(look) * DIAMETER / scale, 1), polarity  # as it is printed, to be pasted back

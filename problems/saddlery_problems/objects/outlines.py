@@ -34,7 +34,7 @@ def look_at(request: Request) -> tuple[Look, Shape, dict[str, Any]]:
     spread = math.log(greatest / least) / 2 if request.diameters else 0.0
     image = oriented(resized(request.grey, shape), polarity)
     look = Look.at(
-        image, request.noise() * min(scale, 1), request.shape, least / unit, greatest / unit, spread, diameter / unit
+        image, request.noise() * min(scale, 1), request.family, least / unit, greatest / unit, spread, diameter / unit
     )
     return look, shape, {"polarity": polarity, "diameter": diameter, "diameters": (least, greatest), "scale": scale}
 

@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 
 from saddlery import SaddleProblem
 from saddlery.arrays import Floats, Shape
+from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.pieces import Piece
 
 Polarity = Literal["bright", "dark"]
@@ -29,6 +30,12 @@ class Request(NamedTuple):
     sides: tuple[float, ...]
     """Of a pixel, relative to its side along the last axis."""
     mu: float | None
+    dictionary: Dictionary | None = None
+    """Of outlined objects, which takes the place of the family that `shape` names."""
+
+    @property
+    def family(self) -> str | Dictionary:
+        return self.dictionary or self.shape
 
     def noise(self) -> float:
         """Its standard deviation, from the finest diagonal detail. The largest details are edges or hot pixels."""

@@ -49,7 +49,7 @@ class Seeds(NamedTuple):
 def peaks(evidence: Grey, margin: int, groups: Iterable[Sequence[Grey]], least: float, apart: int = 3) -> Seeds:
     """The local maxima, above `least`, of the best correlation in each group of templates.
 
-    Templates have odd sides and are the same when turned half around. They are numbered through all groups.
+    Templates have odd sides, and are numbered through all groups.
     No centre lies in the `margin` of the evidence.
     """
     groups = list(groups)
@@ -64,7 +64,7 @@ def peaks(evidence: Grey, margin: int, groups: Iterable[Sequence[Grey]], least: 
             wrapped = np.zeros(frame, np.float32)
             wrapped[np.ix_(*(np.arange(n) - n // 2 for n in template.shape))] = template
             workers = -1 if wrapped.size > 200_000 else 1
-            scores = fft.irfftn(spectrum * fft.rfftn(wrapped, workers=workers).real, frame, workers=workers)[inner]
+            scores = fft.irfftn(spectrum * fft.rfftn(wrapped, workers=workers).conj(), frame, workers=workers)[inner]
             which[scores > best] = number
             np.maximum(best, scores, out=best)
             number += 1

@@ -1,6 +1,5 @@
 """Families of convex shapes, and the templates that stand for them."""
 
-import itertools
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from scipy import ndimage
 
 from saddlery import InputError
 from saddlery.arrays import Floats, real_array, require_count, require_memory, require_number
+from saddlery_problems.objects.poses import poses
 
 ASPECTS = {"disk": (1.0,), "ellipse": (1.0, 1.3, 1.7, 2.2), "rod": (2.0, 3.0, 4.5), "square": (1.0,)}
 """Length over width."""
@@ -110,6 +110,12 @@ def lone_outlines(mask: NDArray[np.bool_], scale: float, known: list[Outline]) -
     return list(found.values())[:100]
 
 
+def trimmed(template: NDArray[Any]) -> NDArray[Any]:
+    """Without the empty rim, and with the same centre pixel."""
+    reaches = (np.abs(at - n // 2).max() for at, n in zip(template.nonzero(), template.shape, strict=True))
+    return template[tuple(slice(n // 2 - r, n // 2 + r + 1) for r, n in zip(reaches, template.shape, strict=True))]
+
+
 def variants(
     template: ArrayLike, turns: int = 1, scales: Iterable[float] = (1.0,), mirror: bool = False
 ) -> list[Floats]:
@@ -123,16 +129,14 @@ def variants(
         require_number(scale, "each scale", positive=True)
         reach = math.ceil(scale * math.hypot(*given.shape) / 2) + 1
         require_memory(32 * turns * (2 * reach + 1) ** 2, f"the template at scale {scale:g}")
-        offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1] / scale
-        for angle, side in itertools.product(np.arange(turns) * 2 * math.pi / turns, (1, -1)[: 1 + mirror]):
-            cos, sin = round(math.cos(angle), 12), round(math.sin(angle), 12)
-            points = np.tensordot([[cos, sin], [-side * sin, side * cos]], offsets, 1)
+        offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+        for pose in poses(turns, [scale], mirror):
+            points = np.tensordot(pose.to_template, offsets, 1)
             turned = ndimage.map_coordinates(
                 given, points + np.reshape(given.shape, (2, 1, 1)) // 2, order=1, mode="grid-constant"
             )
             turned = turned.round(6) if np.any(given % 1) else turned.round()
             if turned.any():
-                rows, columns = (np.abs(at - reach).max() for at in turned.nonzero())
-                kept = turned[reach - rows : reach + rows + 1, reach - columns : reach + columns + 1]
+                kept = trimmed(turned)
                 found.setdefault((kept.shape, kept.tobytes()), kept)
     return list(found.values())

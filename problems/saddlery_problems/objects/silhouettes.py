@@ -16,8 +16,11 @@ from saddlery.operators import TemplateBank
 from saddlery_problems.covering import covering_problem
 from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
+from saddlery_problems.objects import families
+from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
+from saddlery_problems.objects.poses import Pose
 from saddlery_problems.objects.shapes import Outline, family, lone_outlines
 from saddlery_problems.objects.sizes import Widths, estimate_widths
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
@@ -106,7 +109,25 @@ def _survey(request: Request) -> _View:
     return view
 
 
+def _plan_learned(request: Request, dictionary: Dictionary) -> Plan:
+    units, diameter = [unit for unit, _ in families.silhouettes(dictionary, 0.9)], request.diameter
+    slimness = float(np.median([unit.width for unit in units]))
+    if diameter is None:
+        widths = _survey(request).widths
+        diameter = (widths.typical if widths else _WORKING_WIDTHS[0]) / slimness
+    least, greatest = request.diameters or (diameter * min(dictionary.scales), diameter * max(dictionary.scales))
+    diameters = np.geomspace(least, greatest, 1 + round(math.log(greatest / least, 1.15))).tolist()
+    scale = min(1.0, _WORKING_WIDTHS[1] / (diameter * slimness))
+    f, polarity = _foreground_at(request, scale, request.polarity)
+    mu = math.pi / 4 * min(0.6 * least**2, _MU_SHARE * diameter**2) if request.mu is None else request.mu
+    learned = [unit.scaled(size) for size in diameters for unit in units]
+    problem = covering_problem(f, [one.scaled(scale).mask() for one in learned], mu * scale**2)
+    return Plan(problem, _settings(diameters, polarity, mu, scale), {"f": f, "learned": learned})
+
+
 def plan(request: Request) -> Plan:
+    if request.dictionary:
+        return _plan_learned(request, request.dictionary)
     if request.diameter is None:
         scale, (f, polarity), widths = _survey(request)
         if widths is None:
@@ -138,14 +159,18 @@ def _settings(diameters: list[float], polarity: Polarity, mu: float, scale: floa
     return {"polarity": polarity, "diameter": math.sqrt(math.prod(ends)), "diameters": ends, "mu": mu, "scale": scale}
 
 
+def whole_foreground(request: Request) -> Foreground:
+    """At the image's own size. An image of two levels is its own foreground."""
+    grey = request.grey
+    if request.foreground is not None or not np.isin(grey, (0, 1)).all():
+        return _foreground_at(request._replace(sides=(1.0, 1.0)), 1.0, request.polarity)
+    polarity = request.polarity or _foreground_at(request, 1.0, None).polarity
+    return Foreground(np.asarray(grey if polarity == "bright" else 1 - grey, float) * grey.max(), polarity)
+
+
 def plan_templates(request: Request, templates: Iterable[ArrayLike]) -> Plan:
-    """The user's own templates, pixel for pixel. An image of two levels is its own foreground."""
-    bank, grey = TemplateBank(templates, request.grey.shape), request.grey
-    if request.foreground is None and np.isin(grey, (0, 1)).all():
-        polarity = request.polarity or _foreground_at(request, 1.0, None).polarity
-        f: Floats = np.asarray(grey if polarity == "bright" else 1 - grey, float) * grey.max()
-    else:
-        f, polarity = _foreground_at(request._replace(sides=(1.0, 1.0)), 1.0, request.polarity)
+    """The user's own templates, pixel for pixel."""
+    bank, (f, polarity) = TemplateBank(templates, request.grey.shape), whole_foreground(request)
     mu = 0.15 * float(bank.areas.min()) if request.mu is None else request.mu
     settings = _settings(np.sqrt(4 / np.pi * bank.areas).tolist(), polarity, mu, 1.0)
     return Plan(covering_problem(f, bank.templates, mu), settings, {"f": f})
@@ -174,17 +199,27 @@ def _without_twins(pieces: list[Piece], shape: Shape) -> list[Piece]:
 
 
 def answer(
-    problem: SaddleProblem, result: Result, shape: Shape, f: Floats, outlines: Any = None, scale: float = 1.0
+    problem: SaddleProblem,
+    result: Result,
+    shape: Shape,
+    f: Floats,
+    outlines: Any = None,
+    scale: float = 1.0,
+    learned: Any = None,
 ) -> Answer:
     covering, bank, polygon = finish_covering(problem, result, f), problem.K, cache(Outline.polygon)
     assert isinstance(bank, TemplateBank)
     pieces = []
     for k, row, column in covering.placements.tolist():
-        if outlines is None:
+        if learned is not None:
+            mask = families.Silhouette(learned[k][0], Pose(*learned[k][1])).mask()
+            centre = zoomed(np.array([row, column]), f.shape, shape).round().astype(int)
+            pieces.append(Piece(tuple((centre - np.floor_divide(mask.shape, 2)).tolist()), mask))
+        elif outlines is None:
             mask = bank.templates[k] >= bank.templates[k].max() / 2
             pieces.append(Piece((row - mask.shape[0] // 2, column - mask.shape[1] // 2), mask))
         else:
             outline = Outline(*outlines[k])
             points = zoomed(scale * polygon(outline)[:, ::-1] + (row, column), f.shape, shape)
             pieces.append(Piece.inside(points, outline[1:]))
-    return Answer(pieces if outlines is None else _without_twins(pieces, shape), covering.objective)
+    return Answer(pieces if outlines is None and learned is None else _without_twins(pieces, shape), covering.objective)

@@ -11,6 +11,7 @@ from skimage.filters import threshold_otsu
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape
 from saddlery_problems.objects.contours import Points
+from saddlery_problems.objects.families import SPINE_POINTS, spines, unlikeness, width_profile
 from saddlery_problems.objects.pieces import Mask, Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
@@ -18,7 +19,7 @@ from saddlery_problems.objects.sizes import estimate_widths
 from saddlery_problems.objects.thresholds import ramp
 from saddlery_problems.objects.tracing import STEP, WIDTH, Curve, curves
 
-_ALONG = np.linspace(0, 1, 21)
+_ALONG = np.linspace(0, 1, SPINE_POINTS)
 _TAPER = (1 - 0.9 * np.abs(2 * _ALONG - 1) ** 3) ** 0.7
 _LENGTHS = 0.7, 0.85, 1.0, 1.15, 1.3
 _COARSE = 0.6
@@ -97,10 +98,10 @@ def _centre_line(line: Points) -> Points:
     return np.asarray(np.interp(0.5 + _ALONG * len(line), np.arange(len(longer)), longer))
 
 
-def _tubes(lines: Points, width: float) -> Floats:
+def _tubes(lines: Points, widths: Floats) -> Floats:
     """Polygons of (row, column) points."""
     along = np.gradient(lines, axis=1)
-    side = 1j * along / (np.abs(along) + 1e-9) * _TAPER * width / 2
+    side = 1j * along / (np.abs(along) + 1e-9) * widths / 2
     ring = np.concatenate([lines + side, (lines - side)[:, ::-1]], axis=1)
     return np.stack([ring.imag, ring.real], axis=-1)
 
@@ -115,19 +116,27 @@ def plan(request: Request) -> Plan:
     height, f = _foreground(request, scale, polarity, 3.5 * WIDTH)
     width = widths.typical * scale / first if widths else WIDTH
     area = math.pi / 4 * (request.diameter * scale) ** 2 if request.diameter else _typical_area(f > 0.5, width)
-    length = max(area / (width * _TAPER.mean()), 4 * STEP)
+    taper = _TAPER
+    if request.dictionary:
+        profile = width_profile(request.dictionary) * math.sqrt(4 * area / math.pi)
+        taper, width = profile / profile.max(), math.sqrt(width * profile.max())
+    length = max(area / (width * taper.mean()), 4 * STEP)
 
     traced = curves(height, ndimage.binary_dilation(f > 0.25), round(1.3 * length / STEP))
     found = list(_stretches(traced, length / STEP))
     lines = np.reshape([line for line, _, _ in found], (-1, len(_ALONG))).astype(complex)
     lengths, strengths = np.reshape([one[1:] for one in found], (-1, 2)).T
     turns = np.angle(np.diff(lines)[:, 1:] * np.diff(lines)[:, :-1].conj())
-    doubt = 0.5 * np.log(lengths / length) ** 2 + 0.3 * (1 - strengths).clip(0) + 0.05 * (turns**2).sum(axis=1)
+    bending = 0.05 * (turns**2).sum(axis=1)
+    if request.dictionary:
+        known = np.array([spine.line for spine in spines(request.dictionary)])
+        bending = (bending + unlikeness(lines, np.concatenate([known, known.conj()]))) / 2
+    doubt = 0.5 * np.log(lengths / length) ** 2 + 0.3 * (1 - strengths).clip(0) + bending
     mu = 0.17 * area if request.mu is None else request.mu * scale**2
 
     coarse = resized(f, request.shape_at(scale * _COARSE))
     cover = footprints(
-        [Piece.inside(tube) for tube in zoomed(_tubes(lines, width), f.shape, coarse.shape)], coarse.shape
+        [Piece.inside(tube) for tube in zoomed(_tubes(lines, width * taper), f.shape, coarse.shape)], coarse.shape
     )
     costs = (mu + area * doubt) * _COARSE**2 + cover @ (1 - coarse.ravel())
     doubles_back = (np.abs(lines[:, :, None] - lines[:, None]) < width / 2) & (np.abs(_ALONG[:, None] - _ALONG) > 0.25)
@@ -140,16 +149,23 @@ def plan(request: Request) -> Plan:
         "scale": scale * _COARSE,
     }
     settings["diameters"] = diameter * math.sqrt(0.4), diameter * math.sqrt(_LENGTHS[-1])
-    detail = {"lines": lines[useful], "width": width, "small": f.shape, "scale": scale}
+    detail = {"lines": lines[useful], "width": width, "small": f.shape, "scale": scale, "taper": taper}
     return Plan(selection_problem(cover[useful], coarse, costs[useful]), settings, detail)
 
 
 def answer(
-    problem: SaddleProblem, result: Result, shape: Shape, lines: Any, width: float, small: Shape, scale: float
+    problem: SaddleProblem,
+    result: Result,
+    shape: Shape,
+    lines: Any,
+    width: float,
+    small: Shape,
+    scale: float,
+    taper: Floats = _TAPER,
 ) -> Answer:
     chosen, objective = selected(problem, result)
     pieces = []
-    for line, tube in zip(lines[chosen], _tubes(lines[chosen], width), strict=True):
+    for line, tube in zip(lines[chosen], _tubes(lines[chosen], width * taper), strict=True):
         axes = float(np.abs(np.diff(line)).sum()) / scale, width / scale, -float(np.angle(line[-1] - line[0]))
         pieces.append(Piece.inside(zoomed(tube, small, shape), axes))
     return Answer(pieces, objective)

@@ -1,0 +1,66 @@
+"""The three kinds of step. Each gives a layout whose energy is no higher."""
+
+import time
+
+import numpy as np
+
+from saddlery.workspace import Workspace
+from saddlery_problems.learning import seeding
+from saddlery_problems.learning.halves import fit, place
+from saddlery_problems.learning.layout import Layout, Placement
+from saddlery_problems.learning.matching import Matcher
+from saddlery_problems.learning.problem import LearningProblem
+from saddlery_problems.learning.pruning import Substitutes
+
+_Workspace = Workspace[LearningProblem]
+
+
+def _recentred(workspace: _Workspace, layout: Layout) -> Layout:
+    """A template that has reached its frame's edge can grow again from the middle."""
+    problem, templates, steps = layout.problem, list(layout.templates), {}
+    for k in layout.used:
+        if templates[k][[0, -1]].any() or templates[k][:, [0, -1]].any():
+            templates[k], centre = seeding.framed(templates[k], problem.size)
+            steps[k] = np.subtract(centre, problem.size // 2)
+    if not any(step.any() for step in steps.values()):
+        return layout
+    moved = []
+    for k, pose, at in layout.placed.values():
+        step = np.rint(problem.poses[pose].to_image @ steps.get(k, np.zeros(2)))
+        if layout.canvas.example_at[at := at + int(layout.canvas.flat(*step))] >= 0:
+            moved.append(Placement(k, pose, at))
+    trial = fit(workspace, layout.rebuilt(templates, moved))
+    return trial if trial.beats(layout) else layout
+
+
+def alternate(workspace: _Workspace, layout: Layout) -> Layout:
+    return _recentred(workspace, fit(workspace, place(workspace, layout)))
+
+
+def add(workspace: _Workspace, layout: Layout, random: np.random.Generator, patience: int) -> Layout:
+    problem, tried, failures = workspace.problem, list[int](), 0
+    if "matcher" not in workspace.cache:
+        workspace.cache["matcher"] = Matcher(problem)
+    matcher, deadline = workspace.cache["matcher"], time.perf_counter() + workspace.seconds_left
+    for union in list(seeding.unions(layout)):
+        layout = seeding.inserted(workspace, matcher, layout, union)
+    while failures < patience and time.perf_counter() < deadline:
+        if (at := seeding.troubled_place(matcher, layout, tried, random)) is None:
+            break
+        tried.append(at)
+        trial = seeding.inserted(workspace, matcher, layout, seeding.shape_at(matcher, problem, at))
+        layout, failures = trial, (failures + 1) * (trial is layout)
+    return layout
+
+
+def drop(workspace: _Workspace, layout: Layout) -> Layout:
+    """The rarest templates are tried first."""
+    substitutes = None
+    for k in sorted(layout.used, key=lambda k: len(layout.keys_of(k))):
+        substitutes = substitutes or Substitutes(layout)
+        trial = substitutes.without(layout, k, layout.price(k))
+        if trial is not None and not trial.beats(layout):  # the others may yet adapt to their new work
+            trial = fit(workspace, trial)
+        if trial is not None and trial.beats(layout):
+            layout, substitutes = trial, None
+    return layout

@@ -1,0 +1,157 @@
+"""New templates. A shape lies inside the foreground wherever it occurs, so it is what those places share."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from saddlery.arrays import Floats
+from saddlery.workspace import Workspace
+from saddlery_problems.learning.halves import fit
+from saddlery_problems.learning.layout import Layout, Placement
+from saddlery_problems.learning.matching import Matcher, Matches
+from saddlery_problems.learning.problem import LearningProblem
+from saddlery_problems.learning.pruning import Substitutes
+from saddlery_problems.objects.pieces import Mask
+from saddlery_problems.objects.poses import poses
+
+_VOTERS = 7
+_TWINS = 0.94
+_ALL = np.s_[:, :]
+
+
+def _part_at_centre(mask: Mask) -> Mask:
+    """The component with the most pixels near the middle."""
+    labels, count = ndimage.label(mask, np.ones((3, 3)))
+    steps = np.arange(len(mask)) - len(mask) // 2
+    nearness = np.exp(-np.add.outer(steps**2, steps**2) / (len(mask) / 6) ** 2)
+    return labels == 1 + np.bincount(labels.ravel(), nearness.ravel())[1:].argmax() if count else mask
+
+
+def framed(shape: Mask, size: int) -> tuple[Mask, tuple[int, ...]]:
+    """As much of the shape as fits a template's frame, in its middle; and where the frame's centre lies in `shape`."""
+    padded, centre = np.pad(shape, size), []
+    for axis in 1, 0:
+        profile = padded.sum(axis=axis)
+        held = np.convolve(profile, np.ones(size, int), "valid")
+        best = np.flatnonzero(held == held.max())
+        centre.append(int(best[len(best) // 2]))
+    return padded[centre[0] : centre[0] + size, centre[1] : centre[1] + size], tuple(
+        at - size + size // 2 for at in centre
+    )
+
+
+def _common(views: Floats, share: float, size: int) -> Mask:
+    seen = np.isfinite(views).sum(axis=0)
+    votes = np.nansum(views, axis=0)
+    return framed(_part_at_centre((votes >= share * seen) & (seen >= 2)), size)[0]
+
+
+def _leading(matches: Matches, count: int) -> Matches:
+    """The best may be the shape's own source, so the second sets the standard."""
+    return matches.only(matches.scores >= 0.8 * matches.scores[1]).only(np.s_[:count])
+
+
+def shape_at(matcher: Matcher, problem: LearningProblem, place: int) -> Mask | None:
+    """What the foreground around `place` has in common with the places that look most like it."""
+    size, canvas = problem.size, problem.canvas
+    pose = int(np.argmin([abs(pose.scale - 1) for pose in problem.poses]))
+    source = Matches(np.array([pose]), np.array([place]), np.ones(1))
+    patch = _part_at_centre(matcher.views(source, size // 2)[0] == 1)[:size, :size]
+    if not patch.any():
+        return None
+    matches = matcher.matches(patch, 0.25, 8)
+    distances = np.hypot(
+        *np.subtract(np.divmod(matches.places, canvas.shape[1]), np.c_[[*divmod(place, canvas.shape[1])]])
+    )
+    if not len((others := matches.only(distances > size / 4)).places):
+        return None
+    shape = _common(np.concatenate([matcher.views(source, size), matcher.views(others.only(np.s_[:1]), size)]), 1, size)
+    if not shape.any() or len((matches := matcher.matches(shape, 0.3, _VOTERS)).places) < 2:
+        return None
+    return _common(matcher.views(_leading(matches, _VOTERS), size), 0.7, size)
+
+
+def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
+    """Whether a pose between the given ones takes one to the other. Finer poses would pay, but are no new shape."""
+    points, centre = np.argwhere(one), np.mean(other.nonzero(), axis=1, keepdims=True)
+    spread = max(problem.scales) / min(problem.scales)
+    scale = float(np.clip(math.sqrt(other.sum() / len(points)), 1 / spread, spread))
+    for pose in poses(120 if problem.turns > 4 else problem.turns, [scale], problem.mirror):
+        at = pose.to_image @ (points - points.mean(axis=0)).T + centre
+        shared = scale**2 * np.sum(ndimage.map_coordinates(other, at, float, order=1) > 0.3)
+        if shared > _TWINS * max(other.sum(), scale**2 * len(points)):
+            return True
+    return False
+
+
+def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: Layout, shape: Mask | None) -> Layout:
+    """With the shape placed where it matches and then fitted, if that lowers the energy."""
+    if shape is None or not shape.any():
+        return layout
+    trial, matches = layout.copy(), matcher.matches(shape, 0.35, layout.canvas.worth.size)
+    k = trial.append(shape)
+    for pose, place in zip(matches.poses.tolist(), matches.places.tolist(), strict=True):
+        placement = Placement(k, pose, place)
+        if trial.canvas.example_at[place] >= 0 and trial.balance(placement, 0)[0] < trial.problem.mu + 0.35 * len(
+            trial.pixels(placement)
+        ):
+            trial.offer(placement)
+    if k not in trial.used or trial.energy > layout.energy + 0.7 * trial.price(k):
+        return layout
+    trial = fit(workspace, trial, [k])
+    for twin in trial.used if len(trial.problem.poses) > 1 and k in trial.used else []:
+        if twin != k and _are_twins(trial.problem, trial.templates[k], trial.templates[twin]):
+            trial = Substitutes(trial).without(trial, twin, math.inf) or trial
+    return trial if trial.beats(layout) else layout
+
+
+def troubled_place(matcher: Matcher, layout: Layout, tried: list[int], random: np.random.Generator) -> int | None:
+    """A place that the layout explains badly, away from those that were tried."""
+    problem, canvas = layout.problem, layout.canvas
+    cell = max(problem.size // 4, 2)
+    wrong = canvas.view((matcher.mask != (layout.depth > 0)) & matcher.known, _ALL)
+    rows, columns = np.divmod(np.flatnonzero(wrong), canvas.shape[1])
+    shape = tuple(n // cell + 1 for n in canvas.shape)
+    counts = np.bincount(rows // cell * shape[1] + columns // cell, minlength=shape[0] * shape[1]).reshape(shape)
+    trouble = ndimage.correlate(counts, np.ones((3, 3), int), mode="constant") * (counts > 0)
+    trouble = trouble - np.quantile(trouble[trouble > 0], 0.1) if trouble.any() else trouble
+    for row, column in (divmod(place, canvas.shape[1]) for place in tried):
+        trouble[max(row // cell - 1, 0) : row // cell + 2, max(column // cell - 1, 0) : column // cell + 2] = 0
+    cells = np.flatnonzero(trouble > problem.mu / 2)
+    if not len(cells):
+        return None
+    # Not the worst: that is a clump, and a shape shows best where it lies alone.
+    chosen = random.choice(
+        cells, p=(weights := trouble.flat[cells].clip(None, np.median(trouble.flat[cells])) ** 2) / weights.sum()
+    )
+    near = (abs(rows // cell - chosen // shape[1]) <= 1) & (abs(columns // cell - chosen % shape[1]) <= 1)
+    return int(canvas.flat(round(rows[near].mean()), round(columns[near].mean())))
+
+
+def unions(layout: Layout) -> Iterator[Mask]:
+    """Of the pairs of placements that recur often enough to pay for a template of their own."""
+    problem, placed = layout.problem, sorted(layout.placed.values())
+    if len(placed) < 2:
+        return
+    points = np.array([divmod(placement.place, layout.canvas.shape[1]) for placement in placed])
+    counts, examples = Counter[tuple[int, ...]](), dict[tuple[int, ...], tuple[Placement, Placement]]()
+    coarse = 1 if len(problem.poses) == 1 else 4
+    for i, j in KDTree(points).query_pairs(problem.size * max(problem.scales), np.inf, output_type="ndarray").tolist():
+        step = problem.poses[placed[i].pose].to_template @ (points[j] - points[i])
+        key = placed[i].template, placed[j].template, *np.rint(step / coarse).astype(int).tolist()
+        counts[key] += 1
+        examples.setdefault(key, (placed[i], placed[j]))
+    uses = Counter(placement.template for placement in placed)
+    for key, count in counts.most_common(8):
+        k, other = key[:2]
+        freed = sum(layout.price(one) for one in {k, other} if uses[one] <= 1.2 * count)
+        if count > 1 and 1.5 * count * problem.mu + freed > layout.price(k) + layout.price(other):
+            first, second = examples[key]
+            pixels = [*layout.pixels(first), *layout.pixels(second)]
+            union = np.isin(problem.frame_at(first.pose, first.place, problem.size), pixels)
+            if (shape := framed(union, problem.size)[0]).sum() > 0.95 * union.sum():
+                yield shape
