@@ -1,6 +1,8 @@
 """Local edges: the multiscale probability of boundary, mPb, of Arbeláez, Maire, Fowlkes and Malik (TPAMI 2011)."""
 
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -10,26 +12,20 @@ from PIL import Image
 from scipy import ndimage
 
 from saddlery import Backend
+from saddlery.arrays import Indices
 from saddlery_problems.contours.halfdiscs import ANGLES, Planes, device_of, half_disc_distances
 from saddlery_problems.contours.textons import TEXTONS, textons
+from saddlery_problems.embedding.photos import photo_of
 
 Cues: TypeAlias = dict[tuple[str, int], Planes]
 """By channel and radius: (orientations, rows, columns), on a grid that is `stride(radius)` times coarser."""
 
-Weights: TypeAlias = Mapping[str, Mapping[int, float]]
-
-RADII = 3, 5, 10, 20, 40
-MPB: Weights = {
+CHANNELS, RADII = ("L", "a", "b", "texton"), (3, 5, 10, 20)
+_WEIGHTS = {
     "L": {3: 0.0146, 5: 0.0145, 10: 0.0163},
     "a": {5: 0.0210, 10: 0.0243, 20: 0.0287},
     "b": {5: 0.0166, 10: 0.0185, 20: 0.0204},
     "texton": {5: 0.0101, 10: 0.0111, 20: 0.0141},
-}
-GPB: Weights = {
-    "L": {10: 0.0039},
-    "a": {5: 0.0050, 10: 0.0058, 20: 0.0069},
-    "b": {5: 0.0040, 10: 0.0044, 20: 0.0049},
-    "texton": {5: 0.0024, 10: 0.0027, 20: 0.0170},
 }
 """The published weights, which are for distances from 0 to 8."""
 
@@ -43,16 +39,19 @@ def stride(radius: int) -> int:
     return max(radius // 5, 1)
 
 
-def _histograms(lab: Planes, texture: Any) -> Iterator[tuple[str, Planes]]:
-    for (name, (least, greatest, blur)), values in zip(_RANGES.items(), np.moveaxis(lab, 2, 0), strict=True):
+def _binned(lab: Planes, texture: Indices) -> Iterator[tuple[str, Planes, Indices]]:
+    """For each channel: a table of (bins, levels), and each pixel's level. Bins that never change add nothing."""
+    for (name, (least, greatest, blur)), values in zip(_RANGES.items(), lab, strict=True):
         distance = np.arange(_BINS)[:, None] - np.linspace(0, _BINS - 1, _LEVELS)
         table = np.exp(-((distance / blur) ** 2) / 2) + 1e-9
-        level = np.clip((values - least) / (greatest - least) * _LEVELS, 0, _LEVELS - 1).astype(np.intp)
-        yield name, (table / table.sum(axis=0)).astype(np.float32).take(level, axis=1)
-    yield "texton", np.eye(TEXTONS, dtype=np.float32).take(texture, axis=1)
+        table /= table.sum(axis=0)
+        levels = np.clip((values - least) / (greatest - least) * _LEVELS, 0, _LEVELS - 1).astype(np.intp)
+        changes = np.ptp(table[:, levels.min() : levels.max() + 1], axis=1)
+        yield name, table[(changes > 1e-4) | (np.arange(_BINS) == 0)].astype(np.float32), levels
+    yield "texton", np.eye(TEXTONS, dtype=np.float32), texture
 
 
-def _halved(planes: Planes) -> Planes:
+def halved(planes: Planes) -> Planes:
     """The means of 2 by 2 blocks. A last odd row or column counts twice."""
     rows = planes[:, ::2].copy()
     rows[:, : planes.shape[1] // 2] += planes[:, 1::2]
@@ -63,15 +62,20 @@ def _halved(planes: Planes) -> Planes:
     return blocks / np.float32(4)
 
 
-def local_cues(lab: Planes, texture: Any, device: Any = None) -> Cues:
+def local_cues(lab: Planes, texture: Indices, device: Any = None) -> Cues:
     """The half-disc distances of L, a, b and the textons, at each of `RADII`."""
-    cues = {}
-    for name, histograms in _histograms(lab, texture):
+
+    def of_channel(name: str, table: Planes, levels: Indices) -> Cues:
+        histograms, cues = table.take(levels, axis=1), {}
         for radius in RADII:
             if stride(radius) > 1:
-                histograms = _halved(histograms)
+                histograms = halved(histograms)
             cues[name, radius] = half_disc_distances(histograms, radius // stride(radius), device)
-    return cues
+        return cues
+
+    channels = zip(*reversed(list(_binned(lab, texture))), strict=True)  # the textons take as long as the rest
+    with ThreadPoolExecutor(2) as threads:
+        return dict(ChainMap(*(threads.map if device is None else map)(of_channel, *channels)))
 
 
 @cache
@@ -85,35 +89,52 @@ def _parabola_fit(radius: int, angle: float) -> Planes:
     return taps
 
 
+def resized(plane: Planes, shape: tuple[int, ...]) -> Planes:
+    return np.asarray(Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+
+
 def enlarged(plane: Planes, factor: int, shape: tuple[int, ...]) -> Planes:
     """A plane of a grid that is `factor` times coarser, interpolated on the fine one."""
     box = 0, 0, shape[1] / factor, shape[0] / factor
     return np.asarray(Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BICUBIC, box))
 
 
-def combined(cues: Cues, weights: Weights) -> Planes:
+def mpb(cues: Cues) -> Planes:
     """The weighted sum of the smoothed cues, in each orientation."""
     total = np.zeros_like(cues["L", RADII[0]])
     for radius in RADII:
-        if terms := [8 * weights[name][radius] * cues[name, radius] for name in weights if radius in weights[name]]:
-            for plane, summed, angle in zip(total, np.sum(terms, axis=0), ANGLES, strict=True):
-                smooth = ndimage.correlate(summed, _parabola_fit(radius // stride(radius), angle))
-                plane += enlarged(smooth, stride(radius), plane.shape)
+        terms = [8 * weights[radius] * cues[name, radius] for name, weights in _WEIGHTS.items() if radius in weights]
+        for plane, summed, angle in zip(total, np.sum(terms, axis=0), ANGLES, strict=True):
+            smooth = ndimage.correlate(summed, _parabola_fit(radius // stride(radius), angle))
+            plane += enlarged(smooth, stride(radius), plane.shape)
     return np.maximum(total, 0)
 
 
+def brought_to(edges: Planes, shape: tuple[int, ...]) -> Planes:
+    """A user's edge map, thin or thick, at a size no larger than its own. A thin line keeps its strength."""
+    reach = [2 * round(given / wanted / 2 + 0.01) + 1 for given, wanted in zip(edges.shape, shape, strict=True)]
+    widened = resized(ndimage.maximum_filter(edges, reach), shape).clip(0, 1)
+    return np.asarray(0.9 * ndimage.gaussian_filter(widened, 0.7) + 0.1 * ndimage.gaussian_filter(widened, 4))
+
+
+def with_orientations(strength: Planes) -> Planes:
+    """A plain edge map in each orientation: in full along its ridges, and not at all across them."""
+    yy, xy, xx = (ndimage.gaussian_filter(strength, 2, order) for order in ((2, 0), (1, 1), (0, 2)))
+    ridge = np.arctan2(2 * xy, xx - yy) / 2
+    agreement = np.abs(np.cos(ridge - ANGLES.astype(np.float32)[:, None, None]))
+    return np.asarray(strength * agreement / agreement.max(axis=0))
+
+
 def thinned(oriented: Planes) -> Planes:
-    """The greatest response over the orientations, where it is also greatest across the edge; elsewhere 0."""
+    """1.2 times the greatest response, up to 1, where it is also greatest across the edge; elsewhere 0."""
     strength, angle = oriented.max(axis=0), ANGLES[oriented.argmax(axis=0)]
     pixels, normal = np.indices(strength.shape), np.stack([np.cos(angle), -np.sin(angle)])
     ahead, behind = (ndimage.map_coordinates(strength, pixels + n, order=1, mode="nearest") for n in (normal, -normal))
-    return np.asarray(strength * (strength >= np.maximum(ahead, behind) * 0.9999))
+    return np.asarray(np.minimum(1.2 * strength, 1) * (strength >= np.maximum(ahead, behind) * 0.9999))
 
 
 def local_edges(image: ArrayLike, *, backend: str | Backend = "auto") -> Planes:
-    """Thinned mPb, (rows, columns) in [0, 1], of an RGB image at its own size."""
-    from skimage.color import rgb2lab
-
-    lab = rgb2lab(np.asarray(image)).astype(np.float32)
-    cues = local_cues(lab, textons(lab[..., 0]), device_of(backend))
-    return np.asarray(np.minimum(1.2 * thinned(combined(cues, MPB)), 1))
+    """Thinned mPb in [0, 1], shaped (rows, columns) like the image at its working size."""
+    lab = photo_of(image).lab()
+    cues = local_cues(lab, textons(lab[0]), device_of(backend))
+    return thinned(mpb(cues))

@@ -24,7 +24,7 @@ ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
 """Of the dividing line, which runs along (row, column) = (sin, cos)."""
 
 _EMPTY = np.float32(1e-6)
-_VECTOR = 16
+_STRETCH = 128
 """The pixels that a work-item takes on a CPU, as in the kernel."""
 
 
@@ -88,7 +88,7 @@ def _on_device(device: Any, padded: Planes, radius: int, offsets: Indices, start
     bins, height, pitch = padded.shape
     height, width = height - 2 * radius, pitch - 2 * radius
     result = device.empty((ORIENTATIONS, height, width), np.float32)
-    groups = -(-width // (_VECTOR if device.group == 1 else device.group)), height
+    groups = -(-width // (_STRETCH if device.group == 1 else device.group)), height
     tables = device.upload(offsets @ (pitch, 1), np.int32), device.upload(starts, np.int32)
     planes = device.upload(padded, np.float32)
     device.launch(_source(), "half_discs", groups, bins, height, width, radius, *tables, planes, result)
@@ -102,7 +102,7 @@ def half_disc_distances(histograms: Planes, radius: int, device: Any = None) -> 
     Pixels on the dividing line count in the denominator only. The image is mirrored at its border.
     """
     height, width = histograms.shape[1:]
-    spare = 0 if device is None else -width % _VECTOR
+    spare = 0 if device is None else -width % 16
     padded = np.pad(histograms, ((0, 0), (radius, radius), (radius, radius + spare)), "symmetric")
     offsets, starts = _sectors(radius)
     if device is None:
