@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from contour_data import kept, overlaps, scores_by_level, summary, training_views
 from torch import nn
 
+from contour_data import kept, overlaps, scores_by_level, summary, training_views
 from saddlery_problems.contours import merging
 from saddlery_problems.contours.merging import border_chances, merge, standardised
 from saddlery_problems.contours.pipeline import first_regions

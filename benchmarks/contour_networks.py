@@ -9,17 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from contour_data import annotations, kept, measured, photographs
 from PIL import Image
 from scipy import ndimage
-from skimage.io import imread
 from torch import nn
 
+from contour_data import annotations, kept, measured, photographs
 from saddlery_problems.contours import network
 from saddlery_problems.contours.edges import halved
 from saddlery_problems.contours.network import LAYERS, NETWORKS, forward
-from saddlery_problems.contours.views import SCALES, View
-from saddlery_problems.embedding.photos import photo_of
 
 STEPS, BATCH, SIDE, INPUTS = 2600, 8, 64, LAYERS[0][0]
 

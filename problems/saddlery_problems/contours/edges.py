@@ -111,10 +111,14 @@ def mpb(cues: Cues) -> Planes:
 
 
 def brought_to(edges: Planes, shape: tuple[int, ...]) -> Planes:
-    """A user's edge map, thin or thick, at a size no larger than its own. A thin line keeps its strength."""
+    """A user's edge map at a size no larger than its own, about as strong as mPb.
+
+    Lines are widened first, so that thin ones survive. The wide blur lets the watershed bridge their gaps.
+    """
     reach = [2 * round(given / wanted / 2 + 0.01) + 1 for given, wanted in zip(edges.shape, shape, strict=True)]
     widened = resized(ndimage.maximum_filter(edges, reach), shape).clip(0, 1)
-    return np.asarray(0.9 * ndimage.gaussian_filter(widened, 0.7) + 0.1 * ndimage.gaussian_filter(widened, 4))
+    sloped = 0.9 * ndimage.gaussian_filter(widened, 0.7) + 0.1 * ndimage.gaussian_filter(widened, 4)
+    return np.asarray(sloped * (0.8 / (sloped.max() or 1)))
 
 
 def with_orientations(strength: Planes) -> Planes:

@@ -34,19 +34,19 @@ class Hierarchy:
         leaves, parents, heights = self.tree
         regions = hg.labelisation_horizontal_cut_from_threshold(hg.Tree(parents), heights, level)
         numbers = np.zeros(len(regions), np.int32)
-        numbers[self._present] = np.unique(regions[self._present], return_inverse=True)[1]
+        numbers[self.present] = np.unique(regions[self.present], return_inverse=True)[1]
         return np.asarray(numbers[leaves])
 
     @cached_property
-    def _present(self) -> NDArray[np.intp]:
-        """A thin leaf may lose all its pixels on the way to full size."""
+    def present(self) -> NDArray[np.intp]:
+        """The leaves that have pixels. A thin one may lose them on the way to full size."""
         return np.flatnonzero(np.bincount(self.tree.leaves.ravel()))
 
     def level_for(self, regions: int) -> float:
         """The lowest level with at most this many regions."""
         require_count(regions, "the number of regions")
         _, parents, heights = self.tree
-        joins = np.sort(heights[parents[:-1]][np.argsort(parents[:-1], kind="stable")][::2])[::-1]
+        joins = np.sort(heights[parents[:-1]])[::-2]  # every merge has two children
         return float(joins[regions - 1]) if regions <= len(joins) else 0.0
 
     @cached_property
@@ -82,6 +82,8 @@ def _checked_edges(edges: Any, shape: tuple[int, ...]) -> Planes:
         raise InputError("the edge map contains NaN or infinite values")
     if given.min() < 0 or given.max() > 1:
         raise InputError(f"the edge map must lie between 0 and 1; it runs from {given.min():g} to {given.max():g}")
+    if given.min() < 0.5 and np.mean(given > 0.8) > 0.5:
+        raise InputError("the edge map seems to have dark edges on white; invert it, so that 1 marks an edge")
     return given.reshape(shape).astype(np.float32)
 
 
@@ -97,8 +99,8 @@ def hierarchy(
     Args:
         method: "trained", the most accurate and the default; "pfe" and "multiscale", the published variants of one
             and of three scales; or the baselines "gpb" and "mpb". With `edges` the default is "pfe".
-        edges: Local edges from any detector, in place of the method's own: (rows, columns) from 0 to 1, with 1 for
-            a sure edge.
+        edges: Local edges from any detector, in place of the method's own: (rows, columns) from 0 to 1, bright on
+            the edges.
         backend: Where the half-disc histograms and the embedding run.
     """
     chosen, photo = _chosen(method, edges is not None), photo_of(image)

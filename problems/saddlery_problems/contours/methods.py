@@ -20,3 +20,4 @@ METHODS = {
     "mpb": Method("mpb", None, "mean", 0.25),
 }
 DEFAULT_LEVEL = 0.5
+MAP_SUFFIX = ".contours.png"

@@ -43,7 +43,7 @@ def network_input(lab: Planes, cues: Cues) -> Planes:
 
 
 def forward(x: Any, layer: Callable[[int, Any], Any]) -> Any:
-    """A U-Net of four levels, on NumPy or PyTorch arrays (images, rows, columns, channels) with sides that 8 divides."""
+    """A U-Net of four levels, on NumPy or PyTorch arrays (images, rows, columns, channels). 8 divides the sides."""
 
     def blocks(planes: Any) -> Any:
         images, rows, columns, channels = planes.shape

@@ -97,7 +97,9 @@ class Regions:
         keys, borders = np.unique((np.minimum(one, other) * count + np.maximum(one, other))[kept], return_inverse=True)
         by_region, by_border = adding(groups, count), adding(borders, len(keys))
         inside = {name: by_region @ sums for name, sums in self.inside.items()}
-        return type(self)(inside, {name: by_border @ s[kept] for name, s in self.along.items()}, *np.divmod(keys, count))
+        return type(self)(
+            inside, {name: by_border @ s[kept] for name, s in self.along.items()}, *np.divmod(keys, count)
+        )
 
     def _around(self, values: Floats) -> Any:
         """Each region's sum over its borders."""
@@ -121,7 +123,7 @@ class Regions:
             return [own[region], lengths / perimeters[region], rest]
 
         def step(values: Floats) -> Floats:
-            return np.abs(values[small] - values[large])
+            return np.asarray(np.abs(values[small] - values[large]))
 
         y, x, yy, xx, xy = self.along["place"].T / lengths
         extent, bias = yy - y * y + xx - x * x + 1e-5, np.hypot(yy - y * y - xx + x * x, 2 * (xy - x * y))

@@ -1,0 +1,55 @@
+"""What `saddlery contours` does with one file."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from PIL import Image
+
+from saddlery.commands.outputs import Outputs, staged
+from saddlery_problems.contours.hierarchies import hierarchy
+from saddlery_problems.contours.methods import DEFAULT_LEVEL, MAP_SUFFIX
+from saddlery_problems.contours.page import page
+from saddlery_problems.embedding.jobs import read_plane
+from saddlery_problems.embedding.outputs import write_overlay, write_regions
+from saddlery_problems.image_commands import output_name
+from saddlery_problems.images import read_picture
+from saddlery_problems.images.stacks import Pixels
+from saddlery_problems.objects.outputs import fingerprint
+
+
+def _read_edges(path: Path) -> Pixels:
+    """Whole numbers count up to their type's greatest, and floats are taken as they are."""
+    picture = read_picture(path)
+    return np.asarray(picture.pixels.mean(axis=2) / picture.white)
+
+
+def write_contours(
+    image: Path,
+    name: str,
+    inputs: Collection[Path],
+    level: float | None,
+    regions: int | None,
+    method: str | None,
+    edges: Path | None,
+    backend: str,
+    out: Path,
+    **choices: Any,
+) -> Outputs:
+    pixels, own = read_plane(image, **choices), _read_edges(edges) if edges else None
+    beside = [path.name for path in map(Path.resolve, filter(None, [*inputs, edges])) if path.parent == out.resolve()]
+    with staged(name := output_name(name, choices), out, fingerprint(pixels), beside) as outputs:
+        found = hierarchy(pixels, method, edges=own, backend=backend)
+        level = found.level_for(regions) if regions else DEFAULT_LEVEL if level is None else level
+        labels = found.labels(level)
+        outputs.path("page", ".contours.html").write_text(page(found, click.format_filename(name), level), "utf-8")
+        contours = Image.fromarray(np.rint(found.ucm * 65535).astype(np.uint16))
+        contours.save(outputs.path("contours", MAP_SUFFIX), compress_level=1)
+        write_regions(outputs.path("labels", ".contours.labels.tif"), labels)
+        write_overlay(outputs.path("overlay", ".contours.overlay.png"), found.photo.levels, labels)
+    count = int(labels.max()) + 1
+    outputs.facts |= {"regions": count, "level": level}
+    outputs.lines.append(f"{count} region{'s' * (count != 1)} at level {level:.3f}; the page shows every level")
+    return outputs
