@@ -1,8 +1,8 @@
 """Fits the merging model on BSDS500's `train`: python benchmarks/contour_merging.py FOLDER CACHE
 
-It needs PyTorch, and writes merging.npz into the package. The examples are the borders met while merging, first by
-mean edge and then by a model fitted on those. With --validate it writes nothing, and prints a five-fold
-cross-validation with and without the embedding.
+It needs PyTorch, and writes merging.npz into the package and without_embedding.npz into CACHE. The examples are the
+borders met while merging, first by mean edge and then by a model fitted on those. With --validate it writes nothing,
+and prints a five-fold cross-validation with and without the embedding.
 """
 
 import argparse
@@ -94,3 +94,4 @@ if __name__ == "__main__":
     else:
         weights = {name: values.astype(np.float32) for name, values in fit(images).items()}
         np.savez_compressed(Path(merging.__file__).with_name("merging.npz"), **weights)
+        np.savez(given.cache / "without_embedding.npz", **fit(images, EMBEDDING_CUES))

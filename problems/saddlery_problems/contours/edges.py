@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,9 +29,15 @@ _WEIGHTS = {
 }
 """The published weights, which are for distances from 0 to 8."""
 
-_BINS, _LEVELS = 25, 256
+_BINS, _LEVELS, _BINS_AT_ONCE = 25, 256, 16
 _RANGES = {"L": (0, 100, 2.5), "a": (-73, 95, 1.25), "b": (-73, 95, 1.25)}
 """The least and the greatest value, and the blur in bins."""
+
+
+class Edges(NamedTuple):
+    strength: Planes
+    angles: Planes | None = None
+    """The direction that each pixel's edge runs in, if the detector tells."""
 
 
 def stride(radius: int) -> int:
@@ -66,11 +72,13 @@ def local_cues(lab: Planes, texture: Indices, device: Any = None) -> Cues:
     """The half-disc distances of L, a, b and the textons, at each of `RADII`."""
 
     def of_channel(name: str, table: Planes, levels: Indices) -> Cues:
-        histograms, cues = table.take(levels, axis=1), {}
-        for radius in RADII:
-            if stride(radius) > 1:
-                histograms = halved(histograms)
-            cues[name, radius] = half_disc_distances(histograms, radius // stride(radius), device)
+        cues: Cues = {}
+        for bins in np.array_split(table, -(-len(table) // _BINS_AT_ONCE)):
+            histograms = bins.take(levels, axis=1)
+            for radius in RADII:
+                histograms = halved(histograms) if stride(radius) > 1 else histograms
+                distances = half_disc_distances(histograms, radius // stride(radius), device)
+                cues[name, radius] = np.add(distances, cues.get((name, radius), 0), out=distances)
         return cues
 
     channels = zip(*reversed(list(_binned(lab, texture))), strict=True)  # the textons take as long as the rest
@@ -99,15 +107,15 @@ def enlarged(plane: Planes, factor: int, shape: tuple[int, ...]) -> Planes:
     return np.asarray(Image.fromarray(plane).resize((shape[1], shape[0]), Image.Resampling.BICUBIC, box))
 
 
-def mpb(cues: Cues) -> Planes:
-    """The weighted sum of the smoothed cues, in each orientation."""
+def mpb(cues: Cues) -> Edges:
+    """The weighted sum of the smoothed cues, in the orientation where it is greatest."""
     total = np.zeros_like(cues["L", RADII[0]])
     for radius in RADII:
         terms = [8 * weights[radius] * cues[name, radius] for name, weights in _WEIGHTS.items() if radius in weights]
         for plane, summed, angle in zip(total, np.sum(terms, axis=0), ANGLES, strict=True):
             smooth = ndimage.correlate(summed, _parabola_fit(radius // stride(radius), angle))
             plane += enlarged(smooth, stride(radius), plane.shape)
-    return np.maximum(total, 0)
+    return Edges(np.maximum(total.max(axis=0), 0), ANGLES.astype(np.float32)[total.argmax(axis=0)])
 
 
 def brought_to(edges: Planes, shape: tuple[int, ...]) -> Planes:
@@ -121,18 +129,15 @@ def brought_to(edges: Planes, shape: tuple[int, ...]) -> Planes:
     return np.asarray(sloped * (0.8 / (sloped.max() or 1)))
 
 
-def with_orientations(strength: Planes) -> Planes:
-    """A plain edge map in each orientation: in full along its ridges, and not at all across them."""
+def _ridge_angles(strength: Planes) -> Planes:
     yy, xy, xx = (ndimage.gaussian_filter(strength, 2, order) for order in ((2, 0), (1, 1), (0, 2)))
-    ridge = np.arctan2(2 * xy, xx - yy) / 2
-    agreement = np.abs(np.cos(ridge - ANGLES.astype(np.float32)[:, None, None]))
-    return np.asarray(strength * agreement / agreement.max(axis=0))
+    return np.asarray(np.arctan2(2 * xy, xx - yy) / 2)
 
 
-def thinned(oriented: Planes) -> Planes:
-    """1.2 times the greatest response, up to 1, where it is also greatest across the edge; elsewhere 0."""
-    strength, angle = oriented.max(axis=0), ANGLES[oriented.argmax(axis=0)]
-    pixels, normal = np.indices(strength.shape), np.stack([np.cos(angle), -np.sin(angle)])
+def thinned(edges: Edges) -> Planes:
+    """1.2 times the strength, up to 1, where it is greatest across the edge; elsewhere 0."""
+    strength, angles = edges.strength, _ridge_angles(edges.strength) if edges.angles is None else edges.angles
+    pixels, normal = np.indices(strength.shape), np.stack([np.cos(angles), -np.sin(angles)])
     ahead, behind = (ndimage.map_coordinates(strength, pixels + n, order=1, mode="nearest") for n in (normal, -normal))
     return np.asarray(np.minimum(1.2 * strength, 1) * (strength >= np.maximum(ahead, behind) * 0.9999))
 

@@ -14,10 +14,10 @@ class Method(NamedTuple):
 
 METHODS = {
     "trained": Method("trained", "pfe", "trained", 0.5),
-    "multiscale": Method("trained", "pfe", "aligned", 0.2),
-    "pfe": Method("mpb", "pfe", "mean", 0.2),
-    "gpb": Method("mpb", "eigenvectors", "mean", 0.2),
-    "mpb": Method("mpb", None, "mean", 0.25),
+    "multiscale": Method("trained", "pfe", "aligned", 0.27),
+    "pfe": Method("mpb", "pfe", "mean", 0.145),
+    "gpb": Method("mpb", "eigenvectors", "mean", 0.18),
+    "mpb": Method("mpb", None, "mean", 0.12),
 }
 DEFAULT_LEVEL = 0.5
 MAP_SUFFIX = ".contours.png"

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from saddlery import Backend
 from saddlery.arrays import Indices
-from saddlery_problems.contours.edges import brought_to, resized, with_orientations
+from saddlery_problems.contours.edges import Edges, brought_to, resized
 from saddlery_problems.contours.globalising import embedded, joined
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.merging import border_chances, merge
@@ -15,30 +15,26 @@ from saddlery_problems.contours.methods import Method
 from saddlery_problems.contours.network import fitted
 from saddlery_problems.contours.regions import Regions
 from saddlery_problems.contours.views import View
-from saddlery_problems.contours.watershed import Dendrogram, aligned, basins, mean_boundary
+from saddlery_problems.contours.watershed import Arcs, Dendrogram, aligned, mean_boundary, watershed
 
 
 def first_regions(views: Sequence[View], embedding: str | None, backend: str | Backend) -> tuple[Indices, Regions]:
     """What trained merging starts from: the basins of the trained edges of all scales."""
     view = views[0]
     chances = np.stack([resized(plane, view.shape) for one in views for plane in one.chances]).clip(0, 1)
-    strength = view.trained_edges(chances)
-    leaves = basins(strength)
-    channels = embedded(embedding, view.lab, with_orientations(strength), leaves, backend)
-    edges = np.stack([strength, *chances, view.mpb.max(axis=0), view.contrast])
-    return leaves, Regions.of(view, leaves, edges, channels)
+    basins = watershed(local := view.trained_edges(chances)).basins
+    channels = embedded(embedding, view.lab, local, basins, backend)
+    edges = np.stack([local.strength, *chances, view.mpb.strength, view.contrast])
+    return basins, Regions.of(view, basins, edges, channels)
 
 
-def _at_one_scale(view: View, method: Method, edges: Planes | None, backend: str | Backend) -> Dendrogram:
+def _arcs(view: View, method: Method, edges: Planes | None, backend: str | Backend) -> Arcs:
     if edges is not None:
-        local = with_orientations(brought_to(edges, view.shape))
-    elif method.detector == "trained":
-        local = with_orientations(view.trained_edges(view.chances))
+        local = Edges(brought_to(edges, view.shape))
     else:
-        local = view.mpb
-    if method.embedding is None:
-        return mean_boundary(local)
-    return mean_boundary(joined(local, embedded(method.embedding, view.lab, local, basins(local.max(axis=0)), backend)))
+        local = view.trained_edges(view.chances) if method.detector == "trained" else view.mpb
+    arcs = watershed(local)
+    return joined(arcs, embedded(method.embedding, view.lab, local, arcs.basins, backend))
 
 
 def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, backend: str | Backend) -> Dendrogram:
@@ -47,8 +43,9 @@ def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, back
         leaves, regions = first_regions(views, method.embedding, backend)
         found = merge(leaves, regions, lambda regions, _: border_chances(fitted("merging"), regions.cues()))
     elif method.grouping == "aligned":
-        found = aligned([_at_one_scale(view, method, edges, backend) for view in views])
+        scales = [_arcs(view, method, edges, backend) for view in views]
+        found = aligned(scales[0], list(map(mean_boundary, scales)))
     else:
-        found = _at_one_scale(views[0], method, edges, backend)
+        found = mean_boundary(_arcs(views[0], method, edges, backend))
     steepness = 1 if method.grouping == "trained" else 2
     return found._replace(heights=expit(steepness * (logit(found.heights.clip(0, 0.999)) - logit(method.best))))

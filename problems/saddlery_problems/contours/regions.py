@@ -46,8 +46,8 @@ class Regions:
     """The two regions of each border."""
 
     @classmethod
-    def of(cls, view: View, labels: Indices, edges: Planes, channels: Planes) -> Self:
-        """`edges` are maps of boundary strength, the chief one first, and `channels` are the embedding's."""
+    def of(cls, view: View, labels: Indices, edges: Planes, channels: Floats) -> Self:
+        """`edges` are maps of boundary strength, the chief one first, and `channels` has each region's embedding."""
         mosaic, (rows, columns) = Mosaic(labels), labels.shape
         pixels, unit = np.indices(labels.shape), _USUAL_SIDE / np.sqrt(labels.size)
         rim = np.pad(np.zeros(np.maximum(np.subtract(labels.shape, 2), 0)), 1, constant_values=1)[:rows, :columns]
@@ -58,14 +58,13 @@ class Regions:
             "colour": view.lab / (20 * labels.size),
             "squares": (view.lab / 20) ** 2 / labels.size,
             "busy": np.stack([edges[0], view.contrast]) / labels.size,
-            "channels": channels / labels.size,
         }
         by_region = adding(labels.ravel(), len(mosaic.areas))
         inside = {name: by_region @ values.reshape(-1, labels.size).T for name, values in planes.items()}
         one, other, border = mosaic.cracks
         flat = edges.reshape(len(edges), -1)
         strengths, (y, x) = (flat[:, one] + flat[:, other]) / 2, pixels.reshape(2, -1)[:, one] * unit / _USUAL_SIDE
-        chief, steps = strengths[0], sum(np.abs(plane.flat[one] - plane.flat[other]) for plane in channels)
+        chief, steps = strengths[0], np.abs(channels[labels.flat[one]] - channels[labels.flat[other]]).sum(axis=1)
         cracks = {
             "length": [np.ones(len(one))],
             "edges": [*strengths, np.log(chief + 0.01), chief**2, chief < 0.1, chief < 0.25, other - one == 1],
@@ -75,7 +74,7 @@ class Regions:
         first, second, lengths = mosaic.borders
         along = {name: adding(border, len(lengths)) @ np.transpose(values) * unit for name, values in cracks.items()}
         counts = {name: values / labels.size for name, values in _histograms(view, labels).items()}
-        return cls(inside | counts, along, first, second)
+        return cls(inside | counts | {"channels": channels * inside["area"]}, along, first, second)
 
     @property
     def areas(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from saddlery.arrays import Indices
-from saddlery_problems.contours.edges import Cues, local_cues, mpb, resized
+from saddlery_problems.contours.edges import Cues, Edges, local_cues, mpb, resized
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.network import boundary_chances, network_input
 from saddlery_problems.contours.textons import textons
@@ -26,7 +26,7 @@ class View:
         return self.lab.shape[1:]
 
     def scaled(self, scale: float) -> Self:
-        shape = tuple(max(round(n * scale), 1) for n in self.shape)
+        shape = tuple(max(round(n * scale), min(n, 2)) for n in self.shape)
         return self if scale == 1 else type(self)(np.stack([resized(p, shape) for p in self.lab]), self.device)
 
     @cached_property
@@ -45,8 +45,7 @@ class View:
         return local_cues(self.lab, self.texture, self.device)
 
     @cached_property
-    def mpb(self) -> Planes:
-        """In each orientation."""
+    def mpb(self) -> Edges:
         return mpb(self.cues)
 
     @cached_property
@@ -57,7 +56,7 @@ class View:
     def chances(self) -> Planes:
         return boundary_chances(self.inputs, self.shape)
 
-    def trained_edges(self, chances: Planes) -> Planes:
+    def trained_edges(self, chances: Planes) -> Edges:
         """The mean of these planes, drawn towards the colour gradient, and 0 where the image is quite flat."""
-        is_varied = np.minimum(200 * self.mpb.max(axis=0), 1)
-        return np.asarray(chances.mean(axis=0) * (0.7 + 0.5 * self.contrast) * is_varied)
+        is_varied = np.minimum(200 * self.mpb.strength, 1)
+        return Edges(chances.mean(axis=0) * (0.7 + 0.5 * self.contrast) * is_varied)

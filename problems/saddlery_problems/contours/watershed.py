@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image
 
 from saddlery.arrays import Floats, Indices
-from saddlery_problems.contours.halfdiscs import ANGLES, Planes
-from saddlery_problems.embedding.mosaics import Mosaic
+from saddlery_problems.contours.edges import Edges
 
 
 class Dendrogram(NamedTuple):
@@ -31,34 +30,39 @@ def region_graph(count: int, first: Indices, second: Indices) -> Any:
     return graph
 
 
-def _on_cracks(strength: Planes) -> tuple[Any, Floats]:
-    grid = hg.get_4_adjacency_graph(strength.shape)
-    return grid, hg.weight_graph(grid, strength.astype(float), hg.WeightFunction.mean)
+class Arcs(NamedTuple):
+    """The borders between the basins of a watershed."""
+
+    basins: Indices
+    first: Indices
+    second: Indices
+    lengths: Floats
+    strengths: Floats
 
 
-def basins(strength: Planes) -> Indices:
-    """The watershed's regions, from 0."""
-    return np.asarray(hg.labelisation_watershed(*_on_cracks(strength)).reshape(strength.shape) - 1)
+def watershed(edges: Edges) -> Arcs:
+    """With angles it is the oriented watershed: an arc counts only as far as it runs along the edge."""
+    grid = hg.get_4_adjacency_graph(edges.strength.shape)
+    weights = hg.weight_graph(grid, edges.strength.astype(float), hg.WeightFunction.mean)
+    normals = None if edges.angles is None else edges.angles.ravel()[grid.edge_list()[0]] + np.pi / 2
+    graph, strengths = hg.oriented_watershed(grid, weights, edge_orientations=normals)
+    basins = hg.CptRegionAdjacencyGraph.get_vertex_map(graph).reshape(edges.strength.shape)
+    first, second = (ends.copy() for ends in graph.edge_list())  # those are views of the graph's own memory
+    return Arcs(basins, first, second, hg.attribute_edge_length(graph), strengths)
 
 
-def mean_boundary(oriented: Planes) -> Dendrogram:
-    """owt-ucm: each arc of the watershed counts as far as it runs along the edge, and the weakest mean goes first."""
-    grid, weights = _on_cracks(oriented.max(axis=0))
-    normals = ANGLES[oriented.argmax(axis=0)].ravel()[grid.edge_list()[0]] + np.pi / 2
-    tree, heights = hg.mean_pb_hierarchy(grid, weights, edge_orientations=normals)
-    leaves = hg.CptRegionAdjacencyGraph.get_vertex_map(hg.CptHierarchy.get_leaf_graph(tree))
-    return Dendrogram(leaves.reshape(oriented.shape[1:]), tree.parents().copy(), heights)
+def mean_boundary(arcs: Arcs) -> Dendrogram:
+    """The ultrametric contour map: the two regions with the weakest mean border merge first."""
+    graph = region_graph(arcs.basins.max() + 1, arcs.first, arcs.second)
+    tree, heights = hg.binary_partition_tree_average_linkage(graph, arcs.strengths, arcs.lengths.copy())
+    return Dendrogram(arcs.basins, tree.parents().copy(), heights)
 
 
-def aligned(scales: Sequence[Dendrogram]) -> Dendrogram:
-    """As in MCG: each hierarchy is projected onto the leaves of the first, and their boundaries are averaged."""
-    leaves = scales[0].leaves
-    first, second, lengths = Mosaic(leaves).borders
-    total = np.zeros(len(lengths))
+def aligned(arcs: Arcs, scales: Sequence[Dendrogram]) -> Dendrogram:
+    """As in MCG: each hierarchy is projected onto the basins of `arcs`, and their contours are averaged."""
+    fine, total = arcs.basins, np.zeros(len(arcs.lengths))
     for scale in scales:
-        coarse = Image.fromarray(scale.leaves.astype(np.int32)).resize(leaves.shape[::-1], Image.Resampling.NEAREST)
-        match = hg.project_fine_to_coarse_labelisation(leaves.ravel(), np.asarray(coarse, np.intp).ravel())
-        total += scale.parting(match[first], match[second])
-    graph = region_graph(leaves.max() + 1, first, second)
-    tree, heights = hg.binary_partition_tree_average_linkage(graph, total / len(scales), lengths.astype(float))
-    return Dendrogram(leaves, tree.parents().copy(), heights)
+        coarse = Image.fromarray(scale.leaves.astype(np.int32)).resize(fine.shape[::-1], Image.Resampling.NEAREST)
+        match = hg.project_fine_to_coarse_labelisation(fine.ravel(), np.asarray(coarse, np.intp).ravel())
+        total += scale.parting(match[arcs.first], match[arcs.second])
+    return mean_boundary(arcs._replace(strengths=total / len(scales)))
