@@ -16,7 +16,7 @@ from saddlery_problems.embedding.starts import channels_of, posteriors
 
 _SOLVER = Pursuit(rounds=10, final=20, refinements=0, stiffness=0.3)
 """In full, since the merging model and the default levels were fitted to what it gives."""
-_GAIN = 0.3
+_GAIN, _NOISE = 0.3, 0.05
 _CHANNELS, _EIGENVECTORS = 4, 16
 _EIGENVECTOR_GAIN = 1 / 64
 """Gives their steps the size that the flat embedding's have."""
@@ -33,13 +33,17 @@ def embedded(kind: str | None, lab: Planes, local: Edges, basins: Indices, backe
     if kind == "eigenvectors":
         maps = eigenmaps(graph, min(_EIGENVECTORS, most), pieces=basins)
         weights = _EIGENVECTOR_GAIN / np.ptp(maps.values, axis=0) / np.sqrt(np.maximum(maps.eigenvalues, 1e-5))
-        return label_means(basins, np.moveaxis(maps.embedding, 2, 0)) * weights
+        return np.asarray(label_means(basins, np.moveaxis(maps.embedding, 2, 0)) * weights)
     start = channels_of(posteriors(label_means(basins, lab), 0), dim := min(_CHANNELS, most))[basins]
     flat = embed(graph, dim, start=start, pieces=basins, solver=_SOLVER, backend=backend)
     return label_means(basins, np.moveaxis(flat.embedding, 2, 0)) * flat.weights
 
 
 def joined(arcs: Arcs, channels: Floats) -> Arcs:
-    """The mean of the local edges and the channels' gradient, which is a step at each arc and 0 elsewhere."""
+    """The mean of the local edges and the channels' gradient, which is a step at each arc and 0 elsewhere.
+
+    Orthogonal channels must step somewhere, even in a blank sky, so a step counts only as far as a local edge backs it.
+    """
     steps = np.abs(channels[arcs.first] - channels[arcs.second]).sum(axis=1)
-    return arcs._replace(strengths=(arcs.strengths + _GAIN * steps ** np.sqrt(0.5)) / 2)
+    backed = np.minimum(_GAIN * steps ** np.sqrt(0.5), 2 * np.maximum(arcs.strengths - _NOISE, 0))
+    return arcs._replace(strengths=(arcs.strengths + backed) / 2)

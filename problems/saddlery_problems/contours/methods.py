@@ -14,8 +14,8 @@ class Method(NamedTuple):
 
 METHODS = {
     "trained": Method("trained", "pfe", "trained", 0.5),
-    "multiscale": Method("trained", "pfe", "aligned", 0.27),
-    "pfe": Method("mpb", "pfe", "mean", 0.145),
+    "multiscale": Method("trained", "pfe", "aligned", 0.26),
+    "pfe": Method("mpb", "pfe", "mean", 0.14),
     "gpb": Method("mpb", "eigenvectors", "mean", 0.18),
     "mpb": Method("mpb", None, "mean", 0.12),
 }

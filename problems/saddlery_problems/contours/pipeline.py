@@ -48,4 +48,5 @@ def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, back
     else:
         found = mean_boundary(_arcs(views[0], method, edges, backend))
     steepness = 1 if method.grouping == "trained" else 2
-    return found._replace(heights=expit(steepness * (logit(found.heights.clip(0, 0.999)) - logit(method.best))))
+    levels = expit(steepness * (logit(found.heights.clip(0, 0.999)) - logit(method.best)))
+    return found._replace(heights=levels.astype(np.float32).astype(float))  # so that the contour map holds them exactly
