@@ -106,8 +106,6 @@ def hierarchy(
     chosen, photo = _chosen(method, edges is not None), photo_of(image)
     own = None if edges is None else _checked_edges(edges, photo.levels.shape[:2])
     view = View(photo.lab(), device_of(backend))
-    if photo.small[..., 0].size == 1:
-        return Hierarchy(photo, Dendrogram(np.zeros((1, 1), np.intp), np.zeros(1, np.intp), np.zeros(1)))
     found = dendrogram([view.scaled(scale) for scale in SCALES], chosen, own, backend)
     leaves: Any = photo.enlarged(found.leaves)
     return Hierarchy(photo, found._replace(leaves=leaves))
