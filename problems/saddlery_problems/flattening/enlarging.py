@@ -11,8 +11,6 @@ from saddlery_problems.flattening.levels import Levels
 
 _WIDTH = 0.05
 """Of the Gaussian of colour difference, where white is 1."""
-_OWN = 1e-3
-"""The weight of a pixel's own value, which prevails in details that no cell resembles."""
 
 _Side = tuple[NDArray[np.intp], NDArray[np.float32]]
 
@@ -28,7 +26,8 @@ def _sides(length: int, cells: int) -> tuple[_Side, _Side]:
 def enlarged(levels: Levels, reduced: Floats, values: Floats, *, are_colours: bool) -> Iterator[tuple[slice, Floats]]:
     """`values`, which lie on the cells of `reduced`, at the image's pixels: (rows, columns, planes), band by band.
 
-    A pixel takes the mean of the four cells around it, weighted by how like its colour theirs was.
+    A pixel takes the mean of the four cells around it, weighted by how like its colour theirs was. If the values
+    are colours, it also keeps whatever strong detail the cells lack, so edges and thin lines stay sharp.
     """
     if reduced.shape[1:] == levels.shape:
         yield from ((rows, np.moveaxis(values[:, rows], 0, 2)) for rows in levels.bands())
@@ -37,14 +36,15 @@ def enlarged(levels: Levels, reduced: Floats, values: Floats, *, are_colours: bo
     above, beside = map(_sides, levels.shape, reduced.shape[1:])
     for rows in levels.bands():
         own = np.moveaxis(levels.unit(levels.colours[rows]), 2, 0).astype(np.float32, order="C")
-        total, weights = np.zeros((len(values), *own.shape[1:]), np.float32), np.zeros(own.shape[1:], np.float32)
-        if are_colours:
-            total += _OWN * own
-            weights += _OWN
+        total, weights = np.zeros((len(cells), *own.shape[1:]), np.float32), np.zeros(own.shape[1:], np.float32)
         for (row, down), (column, across) in itertools.product(above, beside):
             near = cells[:, row[rows]].take(column, axis=2)
             squared = np.square(near[:channels] - own).sum(axis=0) / (-2 * channels * _WIDTH**2)
             weight = np.exp(np.maximum(squared, -30)) * down[rows, None] * across
-            total += weight * near[channels:]
+            total += weight * near
             weights += weight
-        yield rows, np.moveaxis(total / weights, 0, 2).astype(np.float64)
+        expected, found = np.split(total / weights, [channels])
+        if are_colours:
+            contrast = np.square(np.square(detail := own - expected).mean(axis=0) / _WIDTH**2)
+            found += detail * (1 - 1 / (1 + contrast))
+        yield rows, np.moveaxis(found, 0, 2).astype(np.float64)

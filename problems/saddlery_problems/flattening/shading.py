@@ -62,4 +62,5 @@ def log_shading(planes: Floats, flat: Floats, opacity: Floats | None = None) -> 
     trust *= below(np.maximum(shading - np.quantile(shading, 0.9), 0), 0.5) ** 2
     trust = ndimage.grey_opening(trust, 3)  # a lone trusted pixel would spread into a blot
     total, weight = blurred_sums(shading, trust**2, 1.5) + 0.05 * blurred_sums(shading, trust**2, 6)
-    return np.asarray(trust * shading + (1 - trust) * (total + 1e-5 * np.median(shading)) / (weight + 1e-5))
+    around = (total + 1e-5 * np.median(shading)) / (weight + 1e-5)
+    return np.asarray(around + (shading - around) * np.maximum(trust, below(shading - around, 0.05)))
