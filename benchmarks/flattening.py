@@ -99,6 +99,16 @@ def against_bregman(image: np.ndarray, pairs: int) -> None:
     table(["Method", "Iterations", "Objective", "Seconds", "Ratio"], rows)
 
 
+def windows(image: np.ndarray) -> None:
+    """How near the sparser windows come to the whole one, in grey levels of 255."""
+    whole, rows = flatten(image, pairs=60).result, []
+    for pairs in 4, 12:
+        x = flatten(image, pairs=pairs).result.x
+        rows.append([str(pairs), f"{255 * np.sqrt(np.mean((x - whole.x) ** 2)):.1f}"])
+    rows.append(["the input", f"{np.sqrt(np.mean((np.moveaxis(image, 2, 0) - 255 * whole.x) ** 2)):.1f}"])
+    table(["Pairs", "Root mean square distance from the answer for 60"], rows)
+
+
 def measured(*arguments: str) -> str:
     started = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "saddlery", *arguments], stdout=subprocess.DEVNULL)
@@ -132,3 +142,5 @@ if __name__ == "__main__":
     else:
         photo = Image.open(given.image) if given.image else Image.fromarray(data.coffee()).resize((481, 321))
         against_bregman(np.asarray(photo), given.pairs)
+        if given.pairs == 60:
+            windows(np.asarray(photo))

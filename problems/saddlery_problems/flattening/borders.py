@@ -75,7 +75,7 @@ def calmness(planes: Floats) -> Floats:
         step = _step(np.log(brightness), axis)
         squared += (step - _running_median(step, axis)) ** 2 + np.mean(_step(soft / brightness, axis + 1) ** 2, axis=0)
     unrest = brightness * np.sqrt(squared)  # in grey levels again, where noise is the same everywhere
-    return below(unrest, 5 * np.quantile(unrest, 0.15) + 0.002)
+    return below(unrest, 5 * np.quantile(unrest, 0.15) + 0.003)
 
 
 def _slope(planes: Floats, well_inside: Floats, axis: int) -> Floats:
@@ -83,7 +83,7 @@ def _slope(planes: Floats, well_inside: Floats, axis: int) -> Floats:
     brightness = planes.mean(axis=0)
     step, hue_step = (_back_step(values, axis - 2) for values in (np.log(brightness), planes / brightness))
     unrest = brightness * np.sqrt((step - _running_median(step, axis)) ** 2 + np.mean(hue_step**2, axis=0))
-    clear = below(unrest, 0.002) ** 2 * below(0.01 / brightness, 1)
+    clear = below(unrest, 0.007) ** 2 * below(0.01 / brightness, 1)
     weights = well_inside + 0.3 * clear  # in a clean image, steps right beside an edge count too
     np.moveaxis(weights, axis, 0)[0] = 1e-12
     return np.asarray(np.divide(*blurred_sums(step, weights, 1.8)))
@@ -135,7 +135,9 @@ def votes(borders: Borders, colours: Floats, drift: float) -> Floats:
     shadow_share = np.average(keeps_hue * hue_tells, weights=borders.length * (1 - below(size, 0.1)) + 1e-12)
     hue_tells *= below(shadow_share**2, 0.35**2)
     is_light = np.maximum(hue_tells, is_slight)
-    is_joined = below(borders.kink, 0.002 + 2 * borders.median(borders.kink))
+    kinks, lengths = sums_by(sides, np.tile([borders.length * borders.kink, borders.length], 2))[:, sides]
+    kink = np.maximum(borders.kink, np.max(kinks / lengths, axis=0))  # or that all around either side
+    is_joined = below(kink, 0.002 + 2 * borders.median(kink))
     doubt = 0.3 * keeps_hue * (1 - is_light) * is_joined
     for_reflectance = (1 - keeps_hue) * is_joined + doubt
     for_light = keeps_hue * (3 * is_slight + is_light * np.maximum(is_joined, 0.5)) + doubt / 2

@@ -63,4 +63,4 @@ def log_shading(planes: Floats, flat: Floats, opacity: Floats | None = None) -> 
     trust = ndimage.grey_opening(trust, 3)  # a lone trusted pixel would spread into a blot
     total, weight = blurred_sums(shading, trust**2, 1.5) + 0.05 * blurred_sums(shading, trust**2, 6)
     around = (total + 1e-5 * np.median(shading)) / (weight + 1e-5)
-    return np.asarray(around + (shading - around) * np.maximum(trust, below(shading - around, 0.05)))
+    return np.asarray(around + (shading - around) * np.maximum(trust, below(shading - around, 0.07)))
