@@ -103,7 +103,7 @@ def row(kind: str, seeds: range) -> list[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=200, help="The first of the seeds.")
+    parser.add_argument("--seed", type=int, default=300, help="The first of the seeds.")
     parser.add_argument("--count", type=int, default=10, help="Scenes of each kind.")
     given = parser.parse_args()
     rows = [row(kind, range(given.seed, given.seed + given.count)) for kind in KINDS]

@@ -205,5 +205,5 @@ def test_intrinsic_recovers_the_reflectance(shadow, channels, max_pixels):
     image, truth = (array[..., :channels] for array in lit_squares(shadow))
     parts = intrinsic(image, max_pixels=max_pixels)
     assert error(parts.reflectance, truth) < 0.25 * error(image, truth)
-    assert np.ptp(parts.shading, axis=2).max() < 1e-12
+    assert np.abs(parts.shading - parts.light[..., None]).max() < 1e-12
     assert 0.99 < parts.reflectance.max() <= 1 + 1e-12

@@ -18,7 +18,7 @@ def save(name: str, rows: list[list[np.ndarray]]) -> None:
 
 def parts(photo: np.ndarray) -> list[np.ndarray]:
     found = intrinsic(photo)
-    light = found.shading.mean(axis=2, keepdims=True).repeat(3, axis=2)
+    light = np.dstack([found.light] * 3)
     return [found.reflectance, np.uint8(255 * np.minimum(light / np.quantile(light, 0.995), 1))]
 
 

@@ -1,7 +1,7 @@
 """`saddlery flatten` and `saddlery intrinsic`. The numerical modules load only when one runs."""
 
 from collections.abc import Callable
-from importlib import resources
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,15 @@ import click
 from saddlery.cli import Batch, Job, solving_command
 from saddlery.commands.options import option
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS, TOL
+from saddlery_problems.image_commands import listed_images, single_input, with_images
 
-_SAMPLES = {
-    "astronaut": "astronaut.png",
-    "camera": "camera.png",
-    "chelsea": "chelsea.png",
-    "coffee": "coffee.png",
-    "coins": "coins.png",
-    "rocket": "rocket.jpg",
-}
-"""Files that come inside scikit-image's wheel, so that no download is needed."""
+_MADE = tuple(
+    f".{role}.{kind}" for role in ("flat", "smooth", "reflectance", "shading", "factor") for kind in ("png", "tif")
+)
+"""In a folder, files with these endings are earlier results."""
 
 _PARAMETERS = [
-    click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(readable=False, path_type=Path)),
-    click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE."),
+    with_images(),
     click.option("--strength", type=click.FloatRange(0), default=1.0, help="More is flatter."),
     click.option(
         "--pairs",
@@ -54,18 +49,15 @@ def _photo_command(name: str, short_help: str) -> Callable[[Callable[..., Job | 
     return decorate
 
 
-def _work(images: tuple[Path, ...], sample: str | None, **settings: Any) -> Job | Batch:
-    if bool(images) == (sample is not None):
-        raise click.UsageError("give either an IMAGE or --sample, such as --sample coffee")
-    if len(images) == 1 and not images[0].exists():
-        raise click.BadParameter(f"{click.format_filename(images[0])!r} does not exist.", param_hint="'IMAGE'")
-    from saddlery_problems.flattening import jobs
+def _work(images: tuple[Path, ...], sample: Path | None, **settings: Any) -> Job | Batch:
+    single = single_input(images, sample)
+    from saddlery_problems.flattening.jobs import job
 
-    if sample:
-        return jobs.job(Path(str(resources.files("skimage.data") / _SAMPLES[sample])), settings, [], sample)
-    if len(images) == 1 and not images[0].is_dir():
-        return jobs.job(images[0], settings, images)
-    return jobs.batch(images, settings)
+    if single:
+        return job(*single, [single[0]], settings)
+    listed = listed_images(images, lambda found: [path for path in found if not path.name.endswith(_MADE)])
+    jobs = {str(image): partial(job, image, image.name, listed, settings) for image in listed}
+    return Batch(jobs, lambda done, outputs: outputs.facts.update(count=len(done)), "joint")
 
 
 @_photo_command("flatten", "Flatten or smooth a photograph, and keep its edges.")

@@ -23,6 +23,8 @@ class Intrinsic:
     """With the input's shape, number type and alpha. Its brightest parts are white."""
     shading: Pixels = field(repr=False)
     """Floats of the same shape: grey but for the rounding of the reflectance, and 1 in alpha's place."""
+    light: Pixels = field(repr=False)
+    """The grey shading before that rounding, shaped (rows, columns)."""
     result: Result
     """The certificate of the flattening. The steps after it claim none."""
 
@@ -35,19 +37,22 @@ def finish_intrinsic(problem: SaddleProblem, result: Result, image: Pixels) -> I
     zero, opacity = levels.unit(np.zeros(1)), levels.opacity(planes.shape[-2:])
     logarithm = log_shading(planes - zero, result.x - zero, opacity)
     brightest = ((planes - zero).max(axis=0) / np.exp(logarithm))[... if opacity is None else opacity > 0]
-    if (peak := np.quantile(brightest, 0.999)) > 0:
+    # White is the brightest reflectance, unless that is only a few highlights.
+    if (peak := min(np.quantile(brightest, [0.99, 0.999]) * [1.15, 1])) > 0:
         logarithm += np.log(peak / (1 - zero))
 
     reflectance = levels.samples.copy()
     shading = np.ones(reflectance.shape, np.promote_types(image.dtype, np.float32))
+    grey = np.empty(levels.shape, shading.dtype)
     for rows, band in enlarged(levels, planes, logarithm[None], are_colours=False):
         colours = levels.colours[rows].astype(np.float64)
         light = np.maximum(np.exp(band), np.abs(colours).max(axis=2, keepdims=True) / levels.white)
+        grey[rows] = light[..., 0]
         rounded = levels.stored(colours / light)
         rounded = np.where(rounded == 0, levels.colours[rows], rounded)
         reflectance[rows, :, : levels.channels] = rounded
         shading[rows, :, : levels.channels] = np.where(rounded == 0, light, colours / np.where(rounded, rounded, 1))
-    return Intrinsic(reflectance.reshape(image.shape), shading.reshape(image.shape), result)
+    return Intrinsic(reflectance.reshape(image.shape), shading.reshape(image.shape), grey, result)
 
 
 def intrinsic(

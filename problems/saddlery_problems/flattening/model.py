@@ -63,7 +63,8 @@ def _affinities(planes: Floats, opacity: Floats | None, K: WindowDifferences, sm
             continue
         squared = np.sum(np.square(colours[here] - colours[there]), axis=0)
         if lightness is not None:
-            squared = np.maximum(squared, _EDGE * np.square(_LIGHTNESS * 2 * _largest_step(lightness, here, offset)))
+            height = 2 * _largest_step(lightness, here, offset)  # the blur has halved a sharp edge's step
+            squared = np.maximum(squared, _EDGE * np.square(_LIGHTNESS * height))
         plane[...] = np.exp(np.maximum(squared / (-2 * _COLOUR_WIDTH**2), -40))  # subnormal numbers are slow
         if opacity is not None:
             plane *= np.minimum(opacity[here], opacity[there])
