@@ -9,7 +9,6 @@ from saddlery_problems.contours.edges import Edges, thinned
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.watershed import Arcs
 from saddlery_problems.embedding.affinities import contour_affinity
-from saddlery_problems.embedding.baselines import eigenmaps
 from saddlery_problems.embedding.embedding import embed
 from saddlery_problems.embedding.photos import label_means
 from saddlery_problems.embedding.starts import channels_of, posteriors
@@ -31,6 +30,8 @@ def embedded(kind: str | None, lab: Planes, local: Edges, basins: Indices, backe
         return np.zeros((basins.max() + 1, 1))
     graph = contour_affinity(thinned(local))
     if kind == "eigenvectors":
+        from saddlery_problems.embedding.baselines import eigenmaps  # scikit-learn takes a second to import
+
         maps = eigenmaps(graph, min(_EIGENVECTORS, most), pieces=basins)
         weights = _EIGENVECTOR_GAIN / np.ptp(maps.values, axis=0) / np.sqrt(np.maximum(maps.eigenvalues, 1e-5))
         return np.asarray(label_means(basins, np.moveaxis(maps.embedding, 2, 0)) * weights)
