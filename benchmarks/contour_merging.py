@@ -1,11 +1,12 @@
 """Fits the merging model on BSDS500's `train`: python benchmarks/contour_merging.py FOLDER CACHE
 
 It needs PyTorch, and writes merging.npz into the package and without_embedding.npz into CACHE. The examples are the
-borders met while merging, first by mean edge and then by a model fitted on those. With --validate it writes nothing,
-and prints a five-fold cross-validation with and without the embedding.
+borders met while merging by mean edge. With --validate it writes nothing, and prints a five-fold
+cross-validation with and without the embedding.
 """
 
 import argparse
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from saddlery_problems.contours.merging import border_chances, merge, standardis
 from saddlery_problems.contours.pipeline import first_regions
 from saddlery_problems.contours.regions import Regions, adding
 
-HIDDEN, STEPS, BATCH, DECAY, NOISE, FOLDS = 32, 800, 512, 2.0, 0.3, 5
+HIDDEN, STEPS, BATCH, DECAY, NOISE, FOLDS = 32, 500, 512, 2.0, 0.3, 5
 EMBEDDING_CUES = 2
 
 
@@ -29,7 +30,7 @@ def starts(folder: Path, cache: Path) -> list[tuple[Any, ...]]:
     return [(leaves, regions, overlaps(leaves, truths)) for (leaves, regions), truths in firsts]
 
 
-def examples(image: tuple[Any, ...], model: dict[str, Any] | None) -> list[tuple[np.ndarray, ...]]:
+def examples(image: tuple[Any, ...]) -> list[tuple[np.ndarray, ...]]:
     """For each round: the cues, the share of annotators who part the two regions, and how much that matters."""
     leaves, first, tables = image
     rounds = []
@@ -39,15 +40,15 @@ def examples(image: tuple[Any, ...], model: dict[str, Any] | None) -> list[tuple
         chief = np.array([(adding(owners, len(regions.areas)) @ table.T.toarray()).argmax(axis=1) for table in tables])
         smaller = np.minimum(regions.areas[one], regions.areas[other])
         rounds.append((cues, (chief[:, one] != chief[:, other]).mean(axis=0), np.minimum(smaller, 0.1) ** 0.75))
-        return regions.strengths if model is None else border_chances(model, cues)
+        return regions.strengths
 
     merge(leaves, first, judge)
     return rounds
 
 
-def regress(rounds: list[tuple[np.ndarray, ...]], skipped: int) -> dict[str, Any]:
-    """The first `skipped` cues are left out."""
-    cues, parted, weights = map(np.concatenate, zip(*rounds, strict=True))
+def fit(images: list[list[tuple[np.ndarray, ...]]], skipped: int = 0) -> dict[str, Any]:
+    """From each image's examples. The first `skipped` cues are left out."""
+    cues, parted, weights = map(np.concatenate, zip(*chain(*images), strict=True))
     mean = np.average(cues, 0, weights)
     gain = (np.arange(len(mean)) >= skipped) / np.sqrt(np.average((cues - mean) ** 2, 0, weights))
     model = {"mean": mean, "gain": gain}
@@ -69,12 +70,6 @@ def regress(rounds: list[tuple[np.ndarray, ...]], skipped: int) -> dict[str, Any
     return model | {name: values.detach().numpy() for name, values in layers.items()}
 
 
-def fit(images: list[tuple[Any, ...]], skipped: int = 0) -> dict[str, Any]:
-    rounds = [one for image in images for one in examples(image, None)]
-    model = regress(rounds, skipped)
-    return regress(rounds + [one for image in images for one in examples(image, model)], skipped)
-
-
 def scored(image: tuple[Any, ...], model: dict[str, Any]) -> np.ndarray:
     leaves, first, tables = image
     return scores_by_level(merge(leaves, first, lambda regions, _: border_chances(model, regions.cues())), tables)
@@ -87,11 +82,12 @@ if __name__ == "__main__":
     parser.add_argument("--validate", action="store_true")
     given = parser.parse_args()
     images = kept(given.cache / "starts", starts, given.folder, given.cache)
+    rounds = list(map(examples, images))
     if given.validate:
         for name, skipped in ("with the embedding", 0), ("without", EMBEDDING_CUES):
-            models = [fit([one for n, one in enumerate(images) if n % FOLDS != k], skipped) for k in range(FOLDS)]
+            models = [fit([one for n, one in enumerate(rounds) if n % FOLDS != k], skipped) for k in range(FOLDS)]
             print(name, summary([scored(image, models[n % FOLDS]) for n, image in enumerate(images)]), flush=True)
     else:
-        weights = {name: values.astype(np.float32) for name, values in fit(images).items()}
+        weights = {name: values.astype(np.float32) for name, values in fit(rounds).items()}
         np.savez_compressed(Path(merging.__file__).with_name("merging.npz"), **weights)
-        np.savez(given.cache / "without_embedding.npz", **fit(images, EMBEDDING_CUES))
+        np.savez(given.cache / "without_embedding.npz", **fit(rounds, EMBEDDING_CUES))

@@ -21,10 +21,13 @@ _EIGENVECTOR_GAIN = 1 / 64
 """Gives their steps the size that the flat embedding's have."""
 
 
-def embedded(kind: str | None, lab: Planes, local: Edges, basins: Indices, backend: str | Backend) -> Floats:
+def embedded(
+    kind: str | None, lab: Planes, local: Edges, basins: Indices, backend: str | Backend, starts: int = 1
+) -> Floats:
     """The weighted channels, with one row for each basin of the local edges.
 
-    A contour can run only between basins, so nothing is lost by solving for one value in each.
+    A contour can run only between basins, so nothing is lost by solving for one value in each. The flat embedding
+    depends on its random start, so the channels from several `starts` may stand side by side, sharing the weight.
     """
     if kind is None or not (most := int(basins.max())):
         return np.zeros((basins.max() + 1, 1))
@@ -35,9 +38,12 @@ def embedded(kind: str | None, lab: Planes, local: Edges, basins: Indices, backe
         maps = eigenmaps(graph, min(_EIGENVECTORS, most), pieces=basins)
         weights = _EIGENVECTOR_GAIN / np.ptp(maps.values, axis=0) / np.sqrt(np.maximum(maps.eigenvalues, 1e-5))
         return np.asarray(label_means(basins, np.moveaxis(maps.embedding, 2, 0)) * weights)
-    start = channels_of(posteriors(label_means(basins, lab), 0), dim := min(_CHANNELS, most))[basins]
-    flat = embed(graph, dim, start=start, pieces=basins, solver=_SOLVER, backend=backend)
-    return label_means(basins, np.moveaxis(flat.embedding, 2, 0)) * flat.weights
+    colours, dim, channels = label_means(basins, lab), min(_CHANNELS, most), []
+    for seed in range(starts):
+        start = channels_of(posteriors(colours, seed), dim)
+        flat = embed(graph, dim, start=start, pieces=basins, solver=_SOLVER, backend=backend)
+        channels.append(label_means(basins, np.moveaxis(flat.embedding, 2, 0)) * flat.weights)
+    return np.hstack(channels) / starts
 
 
 def joined(arcs: Arcs, channels: Floats) -> Arcs:

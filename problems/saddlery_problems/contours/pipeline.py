@@ -23,7 +23,7 @@ def first_regions(views: Sequence[View], embedding: str | None, backend: str | B
     view = views[0]
     chances = np.stack([resized(plane, view.shape) for one in views for plane in one.chances]).clip(0, 1)
     basins = watershed(local := view.trained_edges(chances)).basins
-    channels = embedded(embedding, view.lab, local, basins, backend)
+    channels = embedded(embedding, view.lab, local, basins, backend, starts=4)
     edges = np.stack([local.strength, *chances, view.mpb.strength, view.contrast])
     return basins, Regions.of(view, basins, edges, channels)
 
