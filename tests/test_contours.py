@@ -101,7 +101,7 @@ def test_levels_are_nested_connected_and_those_of_the_contour_map(method):
         assert len(np.unique(fine * fine.size + coarse)) == fine.max() + 1
     assert found.labels(0).max() > 30
     assert found.labels(1).max() == 0
-    assert found.labels(found.level_for(9)).max() < 9 <= found.labels(found.level_for(9) - 1e-6).max()
+    assert [found.labels(found.level_for(k)).max() + 1 for k in range(1, 30)] == list(range(1, 30))
 
 
 def test_the_embedding_changes_the_default_and_runs_repeat():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from saddlery import Backend
-from saddlery.arrays import Indices
+from saddlery.arrays import Floats, Indices
 from saddlery_problems.contours.edges import Edges, brought_to, resized
 from saddlery_problems.contours.globalising import embedded, joined
 from saddlery_problems.contours.halfdiscs import Planes
@@ -37,6 +37,14 @@ def _arcs(view: View, method: Method, edges: Planes | None, backend: str | Backe
     return joined(arcs, embedded(method.embedding, view.lab, local, arcs.basins, backend))
 
 
+def _untied(levels: Floats) -> Floats:
+    """Distinct float32 numbers above 0: the contour map holds them exactly, and every count of regions has a level."""
+    bits = levels.astype(np.float32).view(np.int32)
+    order = np.argsort(bits, kind="stable")[np.sum(bits == 0) :]  # parents follow their children
+    bits[order] = np.maximum.accumulate(bits[order] - (ranks := np.arange(len(order)))) + ranks
+    return np.minimum(bits.view(np.float32), 1, dtype=float)
+
+
 def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, backend: str | Backend) -> Dendrogram:
     """With its heights as levels: a sigmoid takes them into [0, 1], and the method's best height to 0.5."""
     if method.grouping == "trained":
@@ -49,4 +57,4 @@ def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, back
         found = mean_boundary(_arcs(views[0], method, edges, backend))
     steepness = 1 if method.grouping == "trained" else 2
     levels = expit(steepness * (logit(found.heights.clip(0, 0.999)) - logit(method.best)))
-    return found._replace(heights=levels.astype(np.float32).astype(float))  # so that the contour map holds them exactly
+    return found._replace(heights=_untied(levels))
