@@ -1,4 +1,4 @@
-"""Template learning: python benchmarks/learning.py shapes [SET...] | sporco | labels FOLDER [GROUP...]
+"""Template learning: python benchmarks/learning.py shapes [SET...] | scale | sporco | labels FOLDER [GROUP...]
 
 `shapes` counts the seeds on which planted shapes are recovered. `sporco` races convolutional dictionary learning.
 `labels` scores dictionaries of outlined objects beside the built-in families. FOLDER holds sets of labelled images,
@@ -7,6 +7,7 @@ each with images/ID.png, labels/ID.png or ID.npz, and counts.csv.
 
 import argparse
 import csv
+import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,9 +17,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from skimage.io import imread
 
-from learning_scenes import NAMES, planted, worst_iou
+from learning_scenes import NAMES, planted, standard, worst_iou
 from run import table
 from saddlery_problems import find_objects, learn_templates, variants
+from scenes import scatter
 
 FAMILIES = {"rod": "rod", "mostly_straight": "worm", "mostly_curved": "worm", "round": "disk"}
 
@@ -44,6 +46,16 @@ def shapes_row(name: str, seeds: range) -> list[str]:
         f"{surplus.min():.0f} to {surplus.max():.0f}",
         f"{np.median(seconds):.1f}",
     ]
+
+
+def scale_row(count: int, seed: int) -> list[str]:
+    """The peak is that of the process, so the counts must rise."""
+    shapes = standard(seed)
+    images = [scatter(shapes, 0, 192, 30, seed + i, 0.03, 0.6).foreground for i in range(count)]
+    started = time.perf_counter()
+    templates = learn_templates(images, 41).templates
+    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return [str(count), str(len(templates)), f"{worst_iou(shapes, templates):.2f}", f"{seconds:.1f}", f"{peak:.2f}"]
 
 
 def sporco_best(seed: int, filters: int, weight: float, iterations: int) -> tuple[float, float, int]:
@@ -125,7 +137,7 @@ def labels_rows(folder: Path, group: str, first: int) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["shapes", "sporco", "labels"])
+    parser.add_argument("part", choices=["shapes", "scale", "sporco", "labels"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seed", type=int, default=100, help="the first")
     parser.add_argument("--seeds", type=int, default=5)
@@ -138,6 +150,9 @@ if __name__ == "__main__":
     if given.part == "shapes":
         header = ["Set", "Recovered", "Worst IoU", "Templates too many", "Seconds"]
         table(header, (shapes_row(name, seeds) for name in given.names or NAMES))
+    elif given.part == "scale":
+        header = ["Images", "Templates", "Worst IoU", "Seconds", "Peak GB"]
+        table(header, (scale_row(count, given.seed) for count in (6, 60, 240)))
     elif given.part == "sporco":
         learn_templates(planted("small", 0).images, 17)  # so that neither side pays for imports
         header = ["Seed", "Worst IoU", "Seconds", "SPORCO: worst IoU", "Seconds", "Iterations", "Times faster"]

@@ -82,6 +82,10 @@ def planted(name: str, seed: int) -> Planted:
             shapes, side, images, options = [blob(random, 81) for _ in range(4)], 500, 4, {"size": 100}
         case "loose size":
             options = {"size": 90}
+        case "between pixels":
+            shifts = [(down, across) for down in (-1 / 3, 0, 1 / 3) for across in (-1 / 3, 0, 1 / 3)]
+            smooth = [ndimage.gaussian_filter(np.pad(shape, 2) * 1.0, 0.8) for shape in shapes]
+            pool = [ndimage.shift(one, shift, order=1) > 0.5 for one in smooth for shift in shifts]
         case "turned" | "scaled":
             shapes, images, count = [fish(34, 0), shapes[0]], 3, 20
             scales = (0.8, 1, 1.25) if name == "scaled" else (1,)
@@ -94,7 +98,7 @@ def planted(name: str, seed: int) -> Planted:
 
 NAMES = (
     *("standard", "blobs", "thin", "similar", "nested", "split", "rare", "many", "uneven", "noisy", "very noisy"),
-    *("crowded", "one image", "small", "large", "loose size", "turned", "scaled"),
+    *("crowded", "one image", "small", "large", "loose size", "between pixels", "turned", "scaled"),
 )
 
 

@@ -308,7 +308,6 @@ IMAGE, LABELS = scene([RING], 0, (50, 50), 3), np.pad(RING, 10).astype(int)
         ({"examples": [IMAGE], "start": [RING], "size": 9}, "exceeds the size"),
         ({"examples": [IMAGE], "start": [RING, 0 * RING]}, "template 1 is all zero"),
         ({"examples": [IMAGE], "start": [np.ones((40, 40))]}, "no starting template pays"),
-        ({"examples": [LABELS], "size": 21}, "no shape recurs"),
         ({"examples": [IMAGE], "size": 21, "nu": 0}, "nu must be"),
         ({"examples": [IMAGE], "size": 21, "scales": [0]}, "scales must be"),
         ({"examples": [IMAGE], "size": 21, "turns": 5000}, "at most 1000"),

@@ -132,12 +132,11 @@ def pose_learning(
         size = max(_SMALLEST, *(max(template.shape) + 2 for template in templates))
     elif size > (largest := max(max(f.shape) for f in foregrounds)):
         raise InputError(f"a size of {size} pixels is larger than the examples, which are at most {largest} across")
-    usual_mu, usual_nu = prices(foregrounds, size)
+    grow = grow or not templates
+    usual_mu, usual_nu = prices(foregrounds, size, grow)
     poses = int(turns or 1), factors or [1.0], bool(mirror)
     frames = _frames(templates, int(size))
-    problem = LearningProblem(
-        foregrounds, frames, mu or usual_mu, nu or usual_nu, *poses, grow or not templates, int(seed)
-    )
+    problem = LearningProblem(foregrounds, frames, mu or usual_mu, nu or usual_nu, *poses, grow, int(seed))
     return Posed(problem, {})
 
 

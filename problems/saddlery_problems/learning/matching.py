@@ -24,7 +24,7 @@ def denoised(f: NDArray[Any]) -> Mask:
     return np.asarray((ndimage.gaussian_filter(f, max(sigma, 0.6)) if variance > 0.015 else f) > 0.5)
 
 
-def _edges(mask: Mask, mode: str) -> NDArray[np.float32]:
+def _edges(mask: NDArray[Any], mode: str) -> NDArray[np.float32]:
     """Its sum under a shape is about the length of the outline that the shape and the mask share."""
     levels = mask.astype(np.float32)
     return np.asarray(levels - ndimage.gaussian_filter(levels, _EDGE_WIDTH, mode=mode, truncate=3))
@@ -66,7 +66,7 @@ class Matcher:
         self._edges = canvas.painted([_edges(mask, "nearest") for mask in masks], np.float32)
         self._spectra: dict[int, tuple[NDArray[Any], list[int]]] = {}
 
-    def _correlation(self, square: Mask, factor: int) -> NDArray[np.float32]:
+    def _correlation(self, square: NDArray[Any], factor: int) -> NDArray[np.float32]:
         """On every `factor`-th pixel of the cells. Their rims keep the two sides of the periodic frame apart."""
         canvas = self._problem.canvas
         if factor not in self._spectra:
@@ -79,15 +79,18 @@ class Matcher:
         shift = (canvas.reach + lead) // factor + 1 - len(small)
         return np.asarray(np.roll(fft.irfft2(product, frame, overwrite_x=True), (shift, shift), (0, 1)))
 
-    def matches(self, template: Mask, least: float, most: int) -> Matches:
+    def matches(self, template: NDArray[Any], least: float, most: int) -> Matches:
         """The places that score `least` or more. No two are close, and each has its best pose.
 
         A thick shape is sought on a coarser grid first.
         """
         problem, canvas = self._problem, self._problem.canvas
         framed = np.pad(template, 5)
-        own = float(_edges(framed, "constant")[framed].sum())
-        factor, found = min(max(int(template.sum() / own * min(problem.scales) / 2.6), 1), 4), []
+        own = float(np.vdot(_edges(framed, "constant"), framed))
+        factor, found = (
+            min(max(int(np.square(template, dtype=float).sum() / own * min(problem.scales) / 2.6), 1), 4),
+            [],
+        )
         for number, pose in enumerate(problem.poses):
             scores = self._correlation(problem.posed(template, number), factor) / (own * pose.scale)
             rows, columns = _peaks(scores, least / factor**0.7)
@@ -101,14 +104,15 @@ class Matcher:
             matches = self._refined(template, matches, factor - 1, own)
         return matches.only(np.argsort(-matches.scores, kind="stable")[: min(most, np.sum(matches.scores >= least))])
 
-    def _refined(self, template: Mask, matches: Matches, reach: int, own: float) -> Matches:
+    def _refined(self, template: NDArray[Any], matches: Matches, reach: int, own: float) -> Matches:
         """Each at its best place within `reach`."""
         problem, places, scores = self._problem, matches.places.copy(), matches.scores.copy()
         steps = problem.canvas.flat(*np.mgrid[-reach : reach + 1, -reach : reach + 1]).ravel()
         for pose in np.unique(matches.poses):
-            around = steps[:, None] + problem.footprint(template, pose)
+            weights = template.ravel()[problem.warps[pose].sources].astype(np.float32)
+            around, weights = steps[:, None] + problem.warps[pose].offsets[weights > 0], weights[weights > 0]
             for j in np.flatnonzero(matches.poses == pose):
-                sums = self._edges.take(places[j] + around, mode="clip").sum(axis=1)
+                sums = self._edges.take(places[j] + around, mode="clip") @ weights
                 places[j], scores[j] = places[j] + steps[sums.argmax()], sums.max() / (own * problem.poses[pose].scale)
         return Matches(matches.poses, places, scores)
 

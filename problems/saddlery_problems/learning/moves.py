@@ -48,7 +48,8 @@ def add(workspace: _Workspace, layout: Layout, random: np.random.Generator, pati
         if (at := seeding.troubled_place(matcher, layout, tried, random)) is None:
             break
         tried.append(at)
-        trial = seeding.inserted(workspace, matcher, layout, seeding.shape_at(matcher, problem, at))
+        seeded = seeding.from_pair if len(tried) % 2 else seeding.from_outline
+        trial = seeding.inserted(workspace, matcher, layout, seeded(matcher, problem, at))
         layout, failures = trial, (failures + 1) * (trial is layout)
     return layout
 

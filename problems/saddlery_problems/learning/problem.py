@@ -87,9 +87,9 @@ class LearningProblem(EnergyProblem):
         warp = self.warps[pose]
         return warp.offsets[template.ravel()[warp.sources]]
 
-    def posed(self, template: Mask, pose: int) -> Mask:
+    def posed(self, template: NDArray[Any], pose: int) -> NDArray[Any]:
         """On a square of side 2 reach + 1."""
-        warp, square = self.warps[pose], np.zeros((2 * self.reach + 1,) * 2, bool)
+        warp, square = self.warps[pose], np.zeros((2 * self.reach + 1,) * 2, template.dtype)
         square[warp.rows + self.reach, warp.columns + self.reach] = template.ravel()[warp.sources]
         return square
 

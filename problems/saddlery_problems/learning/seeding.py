@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from saddlery.arrays import Floats
 from saddlery.workspace import Workspace
-from saddlery_problems.learning.halves import fit
+from saddlery_problems.learning.halves import fit, place
 from saddlery_problems.learning.layout import Layout, Placement
 from saddlery_problems.learning.matching import Matcher, Matches
 from saddlery_problems.learning.problem import LearningProblem
@@ -23,11 +23,15 @@ _TWINS = 0.94
 _ALL = np.s_[:, :]
 
 
+def _nearness(side: int, radius: float) -> Floats:
+    steps = np.arange(side) - side // 2
+    return np.asarray(np.exp(-np.add.outer(steps**2, steps**2) / radius**2))
+
+
 def _part_at_centre(mask: Mask) -> Mask:
     """The component with the most pixels near the middle."""
     labels, count = ndimage.label(mask, np.ones((3, 3)))
-    steps = np.arange(len(mask)) - len(mask) // 2
-    nearness = np.exp(-np.add.outer(steps**2, steps**2) / (len(mask) / 6) ** 2)
+    nearness = _nearness(len(mask), len(mask) / 6)
     return labels == 1 + np.bincount(labels.ravel(), nearness.ravel())[1:].argmax() if count else mask
 
 
@@ -44,35 +48,45 @@ def framed(shape: Mask, size: int) -> tuple[Mask, tuple[int, ...]]:
     )
 
 
-def _common(views: Floats, share: float, size: int) -> Mask:
+def _common(views: Floats, size: int) -> Mask:
+    """What most views show. In a crowd, where much is foreground by chance, nearly all must."""
     seen = np.isfinite(views).sum(axis=0)
     votes = np.nansum(views, axis=0)
+    share = 0.7 if votes.sum() < 0.4 * seen.sum() else 0.85
     return framed(_part_at_centre((votes >= share * seen) & (seen >= 2)), size)[0]
 
 
-def _leading(matches: Matches, count: int) -> Matches:
-    """The best may be the shape's own source, so the second sets the standard."""
-    return matches.only(matches.scores >= 0.8 * matches.scores[1]).only(np.s_[:count])
+def _source(problem: LearningProblem, place: int) -> Matches:
+    return Matches(np.argmin([[abs(pose.scale - 1) for pose in problem.poses]], axis=1), np.array([place]), np.ones(1))
 
 
-def shape_at(matcher: Matcher, problem: LearningProblem, place: int) -> Mask | None:
-    """What the foreground around `place` has in common with the places that look most like it."""
-    size, canvas = problem.size, problem.canvas
-    pose = int(np.argmin([abs(pose.scale - 1) for pose in problem.poses]))
-    source = Matches(np.array([pose]), np.array([place]), np.ones(1))
-    patch = _part_at_centre(matcher.views(source, size // 2)[0] == 1)[:size, :size]
-    if not patch.any():
-        return None
-    matches = matcher.matches(patch, 0.25, 8)
-    distances = np.hypot(
-        *np.subtract(np.divmod(matches.places, canvas.shape[1]), np.c_[[*divmod(place, canvas.shape[1])]])
-    )
-    if not len((others := matches.only(distances > size / 4)).places):
-        return None
-    shape = _common(np.concatenate([matcher.views(source, size), matcher.views(others.only(np.s_[:1]), size)]), 1, size)
+def _voted(matcher: Matcher, shape: Mask, size: int) -> Mask:
+    """What the shape's best matches share. The very best may be its own source, so the second sets the standard."""
     if not shape.any() or len((matches := matcher.matches(shape, 0.3, _VOTERS)).places) < 2:
-        return None
-    return _common(matcher.views(_leading(matches, _VOTERS), size), 0.7, size)
+        return np.zeros_like(shape)
+    return _common(matcher.views(matches.only(matches.scores >= 0.8 * matches.scores[1]), size), size)
+
+
+def from_pair(matcher: Matcher, problem: LearningProblem, place: int) -> Mask:
+    """Starts from what the foreground at `place` shares with its one best match, so it finds rare shapes too."""
+    size, source = problem.size, _source(problem, place)
+    if not (patch := _part_at_centre(matcher.views(source, size // 2)[0] == 1)[:size, :size]).any():
+        return patch
+    matches, width = matcher.matches(patch, 0.25, 8), problem.canvas.shape[1]
+    distances = np.hypot(matches.places // width - place // width, matches.places % width - place % width)
+    if not len((other := matches.only(np.flatnonzero(distances > size / 4)[:1])).places):
+        return np.zeros_like(patch)
+    return _voted(matcher, _common(np.concatenate([matcher.views(one, size) for one in (source, other)]), size), size)
+
+
+def from_outline(matcher: Matcher, problem: LearningProblem, place: int) -> Mask:
+    """Starts from a short stretch of the outline at `place`, which may be all that shows of a shape in a crowd."""
+    size = problem.size
+    nearness = _nearness(size // 2 * 2 + 1, size / 3.5)
+    patch = ((matcher.views(_source(problem, place), size // 2)[0] == 1) * nearness * (nearness > 0.05))[:size, :size]
+    if not patch.any() or len((matches := matcher.matches(patch, 0.3, _VOTERS)).places) < 2:
+        return np.zeros(patch.shape, bool)
+    return _voted(matcher, _voted(matcher, _common(matcher.views(matches, size), size), size), size)
 
 
 def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
@@ -88,21 +102,28 @@ def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
     return False
 
 
-def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: Layout, shape: Mask | None) -> Layout:
+def _is_plainly_new(layout: Layout, shape: Mask, matches: Matches) -> bool:
+    """Whether several places show nearly all of its outline, although no template is like it."""
+    twins = (_are_twins(layout.problem, shape, layout.templates[k]) for k in layout.used)
+    return np.count_nonzero(matches.scores > 0.85) >= _VOTERS and not any(twins)
+
+
+def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: Layout, shape: Mask) -> Layout:
     """With the shape placed where it matches and then fitted, if that lowers the energy."""
-    if shape is None or not shape.any():
+    if not shape.any():
         return layout
     trial, matches = layout.copy(), matcher.matches(shape, 0.35, layout.canvas.worth.size)
     k = trial.append(shape)
-    for pose, place in zip(matches.poses.tolist(), matches.places.tolist(), strict=True):
-        placement = Placement(k, pose, place)
-        if trial.canvas.example_at[place] >= 0 and trial.balance(placement, 0)[0] < trial.problem.mu + 0.35 * len(
+    for pose, at in zip(matches.poses.tolist(), matches.places.tolist(), strict=True):
+        placement = Placement(k, pose, at)
+        if trial.canvas.example_at[at] >= 0 and trial.balance(placement, 0)[0] < trial.problem.mu + 0.35 * len(
             trial.pixels(placement)
         ):
             trial.offer(placement)
-    if k not in trial.used or trial.energy > layout.energy + 0.7 * trial.price(k):
-        return layout
-    trial = fit(workspace, trial, [k])
+    if k in trial.used and trial.energy < layout.energy + 0.7 * trial.price(k):
+        trial = fit(workspace, trial, [k])
+    if not trial.beats(layout) and _is_plainly_new(layout, shape, matches):
+        trial = place(workspace, trial)  # single exchanges cannot undo a template that covers several objects
     for twin in trial.used if len(trial.problem.poses) > 1 and k in trial.used else []:
         if twin != k and _are_twins(trial.problem, trial.templates[k], trial.templates[twin]):
             trial = Substitutes(trial).without(trial, twin, math.inf) or trial
@@ -119,9 +140,9 @@ def troubled_place(matcher: Matcher, layout: Layout, tried: list[int], random: n
     counts = np.bincount(rows // cell * shape[1] + columns // cell, minlength=shape[0] * shape[1]).reshape(shape)
     trouble = ndimage.correlate(counts, np.ones((3, 3), int), mode="constant") * (counts > 0)
     trouble = trouble - np.quantile(trouble[trouble > 0], 0.1) if trouble.any() else trouble
-    for row, column in (divmod(place, canvas.shape[1]) for place in tried):
+    for row, column in (divmod(at, canvas.shape[1]) for at in tried):
         trouble[max(row // cell - 1, 0) : row // cell + 2, max(column // cell - 1, 0) : column // cell + 2] = 0
-    cells = np.flatnonzero(trouble > problem.mu / 2)
+    cells = np.flatnonzero(trouble > problem.mu / 3)
     if not len(cells):
         return None
     # Not the worst: that is a clump, and a shape shows best where it lies alone.

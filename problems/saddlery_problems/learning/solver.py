@@ -68,9 +68,8 @@ class Alternation(EnergySolver[LearningProblem, AlternationState]):
         problem, kinds = workspace.problem, [moves.alternate, moves.drop]
         if problem.grow:
             random = np.random.default_rng([problem.seed, state.iteration])
-            kinds.append(partial(moves.add, random=random, patience=self.patience))
-        if not len(problem.start):
-            kinds.reverse()
+            add = partial(moves.add, random=random, patience=self.patience)
+            kinds.insert(2 if len(problem.start) else 0, add)  # only among good placements is a drop judged fairly
         if state.idle >= len(kinds):
             return state
         placements = (Placement(*row) for row in state.placements.tolist())

@@ -107,10 +107,10 @@ def spines(dictionary: Dictionary) -> list[Spine]:
     return list(map(_spine, dictionary.templates))
 
 
-def width_profile(dictionary: Dictionary) -> Floats:
-    """The mean width from tip to tip, with head and tail alike."""
+def taper_of(dictionary: Dictionary) -> Floats:
+    """The mean width from tip to tip, as a share of the greatest, with head and tail alike."""
     widths = np.average([spine.widths for spine in spines(dictionary)], axis=0, weights=dictionary.counts)
-    return np.asarray((widths + widths[::-1]) / 2)
+    return np.asarray((widths + widths[::-1]) / (widths + widths[::-1]).max())
 
 
 def _is_tube(mask: Mask, spine: Spine) -> bool:

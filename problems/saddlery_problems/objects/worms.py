@@ -11,7 +11,7 @@ from skimage.filters import threshold_otsu
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape
 from saddlery_problems.objects.contours import Points
-from saddlery_problems.objects.families import SPINE_POINTS, spines, unlikeness, width_profile
+from saddlery_problems.objects.families import SPINE_POINTS, spines, taper_of, unlikeness
 from saddlery_problems.objects.pieces import Mask, Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
@@ -116,10 +116,7 @@ def plan(request: Request) -> Plan:
     height, f = _foreground(request, scale, polarity, 3.5 * WIDTH)
     width = widths.typical * scale / first if widths else WIDTH
     area = math.pi / 4 * (request.diameter * scale) ** 2 if request.diameter else _typical_area(f > 0.5, width)
-    taper = _TAPER
-    if request.dictionary:
-        profile = width_profile(request.dictionary) * math.sqrt(4 * area / math.pi)
-        taper, width = profile / profile.max(), math.sqrt(width * profile.max())
+    taper = taper_of(request.dictionary) if request.dictionary else _TAPER
     length = max(area / (width * taper.mean()), 4 * STEP)
 
     traced = curves(height, ndimage.binary_dilation(f > 0.25), round(1.3 * length / STEP))
@@ -130,7 +127,7 @@ def plan(request: Request) -> Plan:
     bending = 0.05 * (turns**2).sum(axis=1)
     if request.dictionary:
         known = np.array([spine.line for spine in spines(request.dictionary)])
-        bending = (bending + unlikeness(lines, np.concatenate([known, known.conj()]))) / 2
+        bending += 0.2 * unlikeness(lines, np.concatenate([known, known.conj()]))
     doubt = 0.5 * np.log(lengths / length) ** 2 + 0.3 * (1 - strengths).clip(0) + bending
     mu = 0.17 * area if request.mu is None else request.mu * scale**2
 
