@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import h5py
@@ -275,6 +276,7 @@ def test_outlined_objects_give_a_family_for_masks_and_photographs(tmp_path):
         objects = find_objects(image, family, backend="scipy", checkpoint=tmp_path / method)
         assert (objects.settings["method"], len(objects), matched(new, objects)) == (method, 9, 9)
         assert np.array_equal(resume(tmp_path / method).labels, objects.labels)
+    assert len(find_objects(new > 0, replace(family, diameter=None), backend="scipy")) == 9
 
 
 def test_outlined_worms_are_traced_as_tubes():

@@ -105,7 +105,7 @@ def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
 def _is_plainly_new(layout: Layout, shape: Mask, matches: Matches) -> bool:
     """Whether several places show nearly all of its outline, although no template is like it."""
     twins = (_are_twins(layout.problem, shape, layout.templates[k]) for k in layout.used)
-    return np.count_nonzero(matches.scores > 0.85) >= _VOTERS and not any(twins)
+    return int(np.sum(matches.scores > 0.85)) >= _VOTERS and not any(twins)
 
 
 def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: Layout, shape: Mask) -> Layout:

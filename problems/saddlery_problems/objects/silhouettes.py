@@ -22,7 +22,7 @@ from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
 from saddlery_problems.objects.poses import Pose
 from saddlery_problems.objects.shapes import Outline, family, lone_outlines
-from saddlery_problems.objects.sizes import Widths, estimate_widths
+from saddlery_problems.objects.sizes import Widths, estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
 
 _FIRST_LOOK = 500_000
@@ -109,15 +109,22 @@ def _survey(request: Request) -> _View:
     return view
 
 
+def _learned_diameter(request: Request, slimness: list[float]) -> float:
+    """That of the smaller components, as far as their width allows it for some learned shape."""
+    scale, (f, _), widths = _survey(request)
+    if widths is None:
+        return _WORKING_WIDTHS[0]
+    diameter = math.sqrt(4 / math.pi * typical_area(f > 0.5, widths.typical * scale / 3)) / scale
+    return float(np.clip(diameter, widths.least / max(slimness), widths.greatest / min(slimness)))
+
+
 def _plan_learned(request: Request, dictionary: Dictionary) -> Plan:
-    units, diameter = [unit for unit, _ in families.silhouettes(dictionary, 0.9)], request.diameter
-    slimness = float(np.median([unit.width for unit in units]))
-    if diameter is None:
-        widths = _survey(request).widths
-        diameter = (widths.typical if widths else _WORKING_WIDTHS[0]) / slimness
+    units = [unit for unit, _ in families.silhouettes(dictionary, 0.9)]
+    slimness = [unit.width for unit in units]
+    diameter = request.diameter or _learned_diameter(request, slimness)
     least, greatest = request.diameters or (diameter * min(dictionary.scales), diameter * max(dictionary.scales))
     diameters = np.geomspace(least, greatest, 1 + round(math.log(greatest / least, 1.15))).tolist()
-    scale = min(1.0, _WORKING_WIDTHS[1] / (diameter * slimness))
+    scale = min(1.0, _WORKING_WIDTHS[1] / (diameter * float(np.median(slimness))))
     f, polarity = _foreground_at(request, scale, request.polarity)
     mu = math.pi / 4 * min(0.6 * least**2, _MU_SHARE * diameter**2) if request.mu is None else request.mu
     learned = [unit.scaled(size) for size in diameters for unit in units]

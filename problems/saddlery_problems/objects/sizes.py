@@ -47,3 +47,10 @@ def estimate_widths(probability: NDArray[Any]) -> Widths | None:
         radii = _inscribed_radii(mask | specks[holes])
     low, middle, high = (2 * _typical(radii, [0.1, 0.5, 0.9])).tolist()
     return Widths(max(0.9 * low, middle / 2, _NARROWEST), middle, min(1.1 * high, 3 * middle))
+
+
+def typical_area(mask: Mask, width: float) -> float:
+    """That of the components which are neither specks nor clumps."""
+    areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
+    areas = areas[areas >= min(4 * width**2, areas.max(initial=0))]
+    return float(np.quantile(areas, 0.25)) if len(areas) else 10 * width**2

@@ -12,10 +12,10 @@ from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape
 from saddlery_problems.objects.contours import Points
 from saddlery_problems.objects.families import SPINE_POINTS, spines, taper_of, unlikeness
-from saddlery_problems.objects.pieces import Mask, Piece, zoomed
+from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
 from saddlery_problems.objects.selection import footprints, selected, selection_problem
-from saddlery_problems.objects.sizes import estimate_widths
+from saddlery_problems.objects.sizes import estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import ramp
 from saddlery_problems.objects.tracing import STEP, WIDTH, Curve, curves
 
@@ -69,13 +69,6 @@ def _first_foreground(request: Request, scale: float, polarity: Polarity) -> Gre
     return f
 
 
-def _typical_area(mask: Mask, width: float) -> float:
-    """That of the components which are neither specks nor clumps."""
-    areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
-    areas = areas[areas >= min(4 * width**2, areas.max(initial=0))]
-    return float(np.quantile(areas, 0.25)) if len(areas) else 10 * width**2
-
-
 def _stretches(traced: Iterable[Curve], steps: float) -> Iterator[tuple[Points, float, float]]:
     """Stretches of about a worm's length, from a curve's ends or around its seed: points, length and strength."""
     seen, counts = set(), [round(share * steps) for share in _LENGTHS]
@@ -115,7 +108,7 @@ def plan(request: Request) -> Plan:
     scale = min(WIDTH * first / widths.typical, 2.0) if widths else first
     height, f = _foreground(request, scale, polarity, 3.5 * WIDTH)
     width = widths.typical * scale / first if widths else WIDTH
-    area = math.pi / 4 * (request.diameter * scale) ** 2 if request.diameter else _typical_area(f > 0.5, width)
+    area = math.pi / 4 * (request.diameter * scale) ** 2 if request.diameter else typical_area(f > 0.5, width)
     taper = taper_of(request.dictionary) if request.dictionary else _TAPER
     length = max(area / (width * taper.mean()), 4 * STEP)
 
