@@ -170,5 +170,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--bregman", nargs="*", default=[], help="for speed: time it once with each of these affinities"
     )
+    parser.add_argument("--p", type=float, default=1.0, help="for tables")
+    parser.add_argument("--no-baselines", dest="baselines", action="store_false", help="for tables")
     args = parser.parse_args()
     tasks[args.task](args)
