@@ -101,6 +101,18 @@ def solve(
     return result
 
 
+def solve_part(
+    part: SaddleProblem, solver: str | Method[Any], backend: Backend, tol: float, atol: float, max_iterations: int
+) -> Result:
+    """One solve within a larger job, which judges the result itself and which Ctrl-C should stop."""
+    run = Run(choose_solver(solver, part), part, backend, Stopping(tol, atol, max_iterations, None))
+    run.begin(run.solver.init(run.lowered))
+    result: Result = run.go()
+    if result.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    return result
+
+
 def warn_if_short(result: Ending, tol: float) -> None:
     if result.status in SUCCESSES:
         return

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from saddlery.backend import Backend
 from saddlery.energy import EnergyProblem
 from saddlery.problem import SaddleProblem
-from saddlery.result import Result, Status
+from saddlery.result import Result
 from saddlery.solvers.base import Solver
 
 P = TypeVar("P", bound=EnergyProblem)
@@ -33,12 +33,6 @@ class Workspace(Generic[P]):
         max_iterations: int = 100_000,
     ) -> Result:
         """Solve a convex part on the run's backend. Stopping short is no cause for a warning here."""
-        from saddlery.choosing import choose_solver
-        from saddlery.loop import Run, Stopping
+        from saddlery.solving import solve_part
 
-        run = Run(choose_solver(solver, part), part, self.backend, Stopping(tol, atol, max_iterations, None))
-        run.begin(run.solver.init(run.lowered))
-        result: Result = run.go()
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
-        return result
+        return solve_part(part, solver, self.backend, tol, atol, max_iterations)

@@ -47,6 +47,8 @@ def _split(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
 @option("max-iterations", help="For each run.")
 @click.option("--repeats", type=click.IntRange(1), default=3, help="Runs of each entrant.")
 @option("out", help="The folder for the results. An unfinished comparison there goes on.")
+@option("workers")
+@option("scheduler")
 @option("json")
 def compare_command(checkpoints: tuple[Path, ...], samples: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Run each solver on each backend, on samples or on the problems in CHECKPOINTS.

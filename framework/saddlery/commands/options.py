@@ -49,6 +49,8 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": "Between saves.  [default: 10, or more if saving is slow]",
     },
+    "workers": {"type": click.IntRange(1), "metavar": "N", "help": "Spread the work over this many local processes."},
+    "scheduler": {"metavar": "ADDRESS", "help": "Spread the work over this Dask cluster, which sees the same files."},
     "keep-every": {"type": click.IntRange(1), "metavar": "N", "help": "Keep every N-th iterate in the checkpoint."},
 }
 

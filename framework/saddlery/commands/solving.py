@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from saddlery import registry
 from saddlery.commands.batch import Batch, run_batch
 from saddlery.commands.options import option, shared_options
 from saddlery.commands.outputs import Outputs, staged
@@ -52,15 +53,19 @@ class SolvingCommand(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         own = dict(ctx.params)
         shared = {parameter.name: own.pop(parameter.name) for parameter in _shared_parameters()}
-        out, as_json = shared.pop("out"), shared.pop("as_json")
+        out, as_json, workers, scheduler = map(shared.pop, ("out", "as_json", "workers", "scheduler"))
         assert self.callback is not None
         work = ctx.invoke(self.callback, **own)
         run = partial(self._run, str(ctx.info_name), out, shared)
         if isinstance(work, Batch):
+            from saddlery.cluster import crew
+
             if any(shared[name] is not None for name in ("checkpoint", "checkpoint_every", "keep_every")):
                 raise click.UsageError("a checkpoint holds one run, so its options go with a single input file")
             _try_writing(work.name, out)
-            run_batch(work, run, out, as_json)
+            with crew(workers, scheduler) as hands:
+                run = run if hands.client is None else partial(_run_by_name, *run.args)
+                run_batch(work, run, out, as_json, hands, [ctx.info_name, sorted((own | shared).items())])
         result, outputs = run(work)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
 
@@ -95,6 +100,11 @@ class SolvingCommand(click.Command):
         return outputs
 
 
+def _run_by_name(command: str, out: Path, options: dict[str, Any], job: Job) -> Any:
+    """On a worker, which has its own copy of each plugin."""
+    return registry.find("command", command)._run(command, out, options, job)
+
+
 def _try_writing(name: str, out: Path) -> None:
     """Find out before the work if the files cannot be written."""
     with staged(name, out) as trial:
@@ -109,6 +119,8 @@ def _shared_parameters() -> list[Any]:
     @option("checkpoint")
     @option("checkpoint-every")
     @option("keep-every")
+    @option("workers")
+    @option("scheduler")
     def holder() -> None: ...
 
     return holder.params

@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from saddlery.result import Ending, Record
 
 
+def as_json_text(facts: Any) -> str:
+    return json.dumps(facts, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+
+
 def echo_json(facts: Any) -> None:
     """JSON has no infinity, so that becomes null."""
-    text = json.dumps(facts, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
-    click.echo(json.dumps(json.loads(text, parse_constant=lambda constant: None)))
+    click.echo(json.dumps(json.loads(as_json_text(facts), parse_constant=lambda constant: None)))
 
 
 def values_line(record: Record, is_convex: bool) -> str:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import asdict
+from functools import partial
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -19,6 +20,7 @@ from saddlery.arrays import require_count, require_type
 from saddlery.backend import Backend
 from saddlery.checkpoints.describing import described, described_problem
 from saddlery.choosing import choose_solver, fitting_solvers
+from saddlery.cluster import Crew, crew
 from saddlery.comparing.entrant import Outcome, outcomes
 from saddlery.comparing.results import Comparison, Entry, entry_of, environment
 from saddlery.energy import Problem
@@ -98,6 +100,27 @@ def _missing_runs(cell: _Cell, stopping: Stopping, repeats: list[int]) -> Iterat
             yield entry_of(cell.key, cell.names, repeat, stopping, outcome)
 
 
+def _all_missing_runs(cell: _Cell, stopping: Stopping, repeats: list[int]) -> list[Entry]:
+    return list(_missing_runs(cell, stopping, repeats))
+
+
+def _new_entries(due: list[tuple[_Cell, list[int]]], stopping: Stopping, hands: Crew, shown: bool) -> Iterator[Entry]:
+    """In this process each run comes as it ends; from a cluster, each entrant's runs together."""
+    with tqdm(total=len(due), disable=None if shown else True, leave=False) as bar:
+        if hands.client is None:
+            for cell, repeats in due:
+                bar.set_description_str(", ".join(cell.names))
+                yield from _missing_runs(cell, stopping, repeats)
+                bar.update()
+            return
+        for place, found in hands.outcomes([partial(_all_missing_runs, cell, stopping, left) for cell, left in due]):
+            if isinstance(found, Exception):
+                cell, repeats = due[place]
+                found = [entry_of(cell.key, cell.names, repeats[0], stopping, Outcome("failed", [], error=repr(found)))]
+            yield from found
+            bar.update()
+
+
 def _earlier(path: Path, cells: list[_Cell], repeats: int) -> list[Entry]:
     """The runs that need not be done again. Those that failed are tried anew."""
     stored = Comparison.read(path).entries if path.exists() else []
@@ -124,6 +147,8 @@ def compare(
     max_iterations: int = 100_000,
     out: str | PathLike[str] | None = None,
     progress: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
 ) -> Comparison:
     """Run every solver on every backend for every problem, and judge all by one certificate outside their clocks.
 
@@ -132,25 +157,25 @@ def compare(
             names of your own. Without `solvers`, all installed ones that fit take part.
         time_limit: Seconds on the entrant's own clock, for each run.
         out: A folder for comparison.csv, .h5 and .html. Runs that are in it already are not done again.
+        workers, scheduler: Run entrants side by side in this many processes, or on a Dask cluster or `Client`.
     """
     stopping = Stopping(tol, atol, max_iterations, time_limit)
     require_count(repeats, "repeats")
     cells = list(_cells(problems, solvers, backends, stopping))
     order = {cell.key: place for place, cell in enumerate(cells)}
     store = None if out is None else Path(out, "comparison.h5")
-    with files.claimed(store) if store else nullcontext():
-        comparison = Comparison(_earlier(store, cells, repeats) if store else [])
+    with files.claimed(store) if store else nullcontext(), crew(workers, scheduler) as hands:
+        comparison, due = Comparison(_earlier(store, cells, repeats) if store else []), []
+        for cell in cells:
+            done = [entry.row for entry in comparison.entries if entry.key == cell.key]
+            if len(done) < repeats and not any(row["error"] for row in done):
+                due.append((cell, list(range(len(done) + 1, repeats + 1))))
         try:
-            for cell in (bar := tqdm(cells, disable=None if progress else True, leave=False)):
-                bar.set_description_str(", ".join(cell.names))
-                done = [entry.row for entry in comparison.entries if entry.key == cell.key]
-                if len(done) == repeats or any(row["error"] for row in done):
-                    continue
-                for entry in _missing_runs(cell, stopping, list(range(len(done) + 1, repeats + 1))):
-                    comparison.entries.append(entry)
-                    comparison.entries.sort(key=lambda entry: order[entry.key])
-                    if store:
-                        comparison.write_hdf5(store)
+            for entry in _new_entries(due, stopping, hands, progress):
+                comparison.entries.append(entry)
+                comparison.entries.sort(key=lambda entry: order[entry.key])
+                if store:
+                    comparison.write_hdf5(store)
         finally:
             if store and comparison.entries:
                 comparison.write_csv(store.with_suffix(".csv"))

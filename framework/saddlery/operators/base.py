@@ -68,8 +68,11 @@ class Operator(Part, ABC):
         """The operator made of these columns. Its input is shaped like `columns`."""
         raise NotImplementedError(f"{type(self).__name__} cannot be restricted to some columns")
 
-    def merge_rows(self) -> "tuple[Operator, Segments] | None":
-        """The operator with equal neighbouring rows kept once, and the segments of rows that those stand for."""
+    def merge_rows(self, breaks: Indices | None = None) -> "tuple[Operator, Segments] | None":
+        """The operator with equal neighbouring rows kept once, and the segments of rows that those stand for.
+
+        A new segment begins at each of `breaks`.
+        """
         return None
 
     def shortlist(self, columns: Indices, scores: Floats, held: int) -> Indices:

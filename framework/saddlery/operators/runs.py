@@ -64,9 +64,11 @@ class Runs(Operator):
         sizes = self if (self.weights >= 0).all() else replace(self, weights=np.abs(self.weights))
         return sizes.apply(column_weights), sizes.adjoint(row_weights)
 
-    def merge_rows(self) -> tuple["Runs", Segments]:
+    def merge_rows(self, breaks: Indices | None = None) -> tuple["Runs", Segments]:
         is_edge = np.zeros(self.output_size + 1, bool)
         is_edge[self.spans] = is_edge[self.lines] = True
+        if breaks is not None:
+            is_edge[breaks] = True
         edges = np.flatnonzero(is_edge)
         number = np.empty(self.output_size + 1, np.intp)
         number[edges] = np.arange(len(edges))

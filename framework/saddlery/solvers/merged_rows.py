@@ -30,7 +30,7 @@ def _claims(box: Linear, z: Floats, least: float) -> Floats:
 
 
 class MergedRows:
-    """Where h has one slope on a box, equal rows act only through their sum, whose box is the sum of theirs.
+    """Where h is linear on a box, equal rows of one slope act only through their sum, whose box is the sum of theirs.
 
     `K`, `h` and `v` are the smaller problem's operator, function and dual point.
     """
@@ -39,7 +39,10 @@ class MergedRows:
         backend = lowered.backend
         self._lowered, self._segments, self._unmerged = lowered, backend.lower_operator(segments), v
         lower, upper = (segments.apply(np.broadcast_to(b, segments.input_shape)) for b in (h.lower, h.upper))
-        self.K, self.h = K, Linear(h.slope, lower, upper)
+        slope = (
+            np.broadcast_to(h.slope, segments.input_shape).flat[segments.edges[:-1]] if np.ndim(h.slope) else h.slope
+        )
+        self.K, self.h = K, Linear(slope, lower, upper)
         self._sums = backend.to_host(self._segments.apply(v))
         self.v = backend.asarray(self._sums)
 
@@ -47,9 +50,11 @@ class MergedRows:
     def of(cls, lowered: Lowered, K: Operator, v: Array) -> Self | None:
         """None if h or the restricted operator K does not allow merging."""
         h = lowered.problem.h
-        if isinstance(h, Linear) and h.bounded and np.ndim(h.slope) == 0 and (merged := K.merge_rows()):
-            return cls(lowered, h, *merged, v)
-        return None
+        if not (isinstance(h, Linear) and h.bounded):
+            return None
+        slopes = np.broadcast_to(h.slope, K.output_shape).ravel() if np.ndim(h.slope) else None
+        merged = K.merge_rows(None if slopes is None else np.flatnonzero(slopes[1:] != slopes[:-1]) + 1)
+        return cls(lowered, h, *merged, v) if merged else None
 
     def weights(self, g: Function, x: Floats) -> tuple[Floats, Floats]:
         """The rows' and the columns' claims on the step budget."""

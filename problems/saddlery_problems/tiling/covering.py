@@ -1,0 +1,171 @@
+"""`cover_tiles`: hand out the tasks, sum the certificate, and mend wider until the gap closes."""
+
+import json
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from saddlery import ConvergenceWarning, InputError, Status, archive, files
+from saddlery.arrays import Floats, Indices, require_count, require_number
+from saddlery.cluster import Crew, crew
+from saddlery_problems.covering.model import problem_on
+from saddlery_problems.tiling.layout import Box, Layout
+from saddlery_problems.tiling.patches import Patch, state_in, touching
+from saddlery_problems.tiling.sources import Source
+from saddlery_problems.tiling.tasks import Tiling
+
+T = TypeVar("T")
+
+_TILE, _LEAST_TILE = 1536, 32
+"""The default side in pixels, and the least in units of the templates' reach."""
+_HALF_WIDTHS = 4, 6, 9, 13
+"""Of the strips in each pass, in reaches, as far as the tiles have room."""
+
+
+@dataclass(frozen=True, eq=False)
+class TiledCovering:
+    """As a `Covering` with its `relaxed` part, for the whole image."""
+
+    placements: Indices = field(repr=False)
+    objective: float
+    support: Indices = field(repr=False)
+    x: Floats = field(repr=False)
+    primal: float
+    dual: float
+    tol: float
+    tiles: int
+    passes: int
+    """How often the seams were mended."""
+    seconds: float
+    _patches: list[Patch] = field(repr=False)
+
+    @property
+    def gap(self) -> float:
+        return 0.0 if self.primal - self.dual <= 1e-9 else 1 - self.dual / self.primal if self.dual > 0 else math.inf
+
+    @property
+    def excess(self) -> float:
+        return (
+            0.0 if self.objective - self.dual <= 1e-9 else self.objective / self.dual - 1 if self.dual > 0 else math.inf
+        )
+
+    @property
+    def status(self) -> Status:
+        return Status.CONVERGED if self.gap <= self.tol else Status.STALLED
+
+    def v(self, top: int, left: int, bottom: int, right: int) -> Floats:
+        """A window of the dual point, read from the run's folder."""
+        return state_in(self._patches, Box(top, left, bottom, right)).v
+
+
+class _Rounds:
+    def __init__(self, tiling: Tiling, folder: Path, hands: Crew, progress: bool) -> None:
+        self._tiling, self._folder, self._hands, self._progress = tiling, folder, hands, progress
+        self.patches: list[Patch] = []
+
+    def _all(self, label: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        results = {}
+        with closing(self._hands.outcomes(tasks)) as outcomes:
+            for place, result in tqdm(
+                outcomes, label, len(tasks), leave=False, disable=None if self._progress else True
+            ):
+                if isinstance(result, Exception):
+                    raise result
+                results[place] = result
+        return [results[place] for place in range(len(tasks))]
+
+    def _under(self, box: Box) -> list[Patch]:
+        return touching(self.patches, box.grown(3 * self._tiling.reach + 4))
+
+    def add(self, label: str, boxes: list[Box]) -> None:
+        """Cover or mend those of the boxes that no earlier run has."""
+        new = [Patch(box, self._folder / f"{len(self.patches) + k}.h5") for k, box in enumerate(boxes)]
+        tiling, due = self._tiling, [patch for patch in new if not patch.path.exists()]
+        self._all(
+            label,
+            [partial(tiling.mend, p, self._under(p.box)) if self.patches else partial(tiling.cover, p) for p in due],
+        )
+        self.patches += new
+
+    def judged(self, tiles: list[Box], passes: int, started: float) -> TiledCovering:
+        terms = self._all("certificate", [partial(self._tiling.terms, tile, self._under(tile)) for tile in tiles])
+        primal, dual, objective = (math.fsum(term[k] for term in terms) for k in range(3))
+        support, x, chosen = (np.concatenate([term.state[k] for term in terms]) for k in range(3))
+        facts = self._tiling.tol, len(tiles), passes, time.perf_counter() - started
+        return TiledCovering(np.unique(chosen, axis=0), objective, support, x, primal, dual, *facts, list(self.patches))
+
+
+def _claim(folder: Path, identity: Any) -> None:
+    """A folder serves one problem."""
+    text, record = json.dumps(archive.map_arrays(archive.listing, identity)), folder / "run.json"
+    if record.exists() and record.read_text() == text:
+        return
+    if record.exists() or any(folder.glob("*.h5")):
+        raise InputError(f"{folder} holds the tiles of another image or other settings; delete it or choose another")
+    with files.replacing(record) as file:
+        file.write(text.encode())
+
+
+def cover_tiles(
+    foreground: str | PathLike[str] | Source,
+    templates: Iterable[ArrayLike],
+    mu: float,
+    folder: str | PathLike[str],
+    tol: float = 1e-4,
+    *,
+    levels: tuple[float, float] = (0.0, 1.0),
+    tile: int | None = None,
+    backend: str = "auto",
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool = False,
+) -> TiledCovering:
+    """`cover` for an image in a TIFF or Zarr file, of any size. Call it again to go on after a stop.
+
+    Args:
+        folder: For the finished tasks, about 6 bytes a pixel. Every worker must see it and the image by these paths.
+        levels: The file's values for the background and for the objects. Between them the foreground is soft.
+        tile: The longest side of a tile. A worker needs about 400 bytes for each of its pixels.
+        workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
+    """
+    started = time.perf_counter()
+    require_number(tol, "tol")
+    if not (np.isfinite(levels).all() and len(set(levels)) == len(levels) == 2):
+        raise InputError(f"levels must be two different numbers; got {levels!r}")
+    source = foreground if isinstance(foreground, Source) else Source(Path(foreground).resolve(), *map(float, levels))
+    checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
+    tiling = Tiling(source, Box(0, 0, *source.shape()), checked, float(mu), float(tol), backend)
+    reach = max(tiling.reach, 2)
+    tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
+    require_count(tile, "tile")
+    if (layout := Layout(tiling.whole.shape, tile)).shortest < _LEAST_TILE * reach and len(layout.tiles) > 1:
+        raise InputError(
+            f"these templates need tiles of {_LEAST_TILE * reach} pixels, and they would have {layout.shortest}"
+        )
+    with files.claimed((folder := Path(folder).resolve()) / "run.json"), crew(workers, scheduler) as hands:
+        _claim(folder, [source.stamp(), tiling.whole, checked, tiling.mu, tiling.tol, tile])
+        rounds = _Rounds(tiling, folder, hands, progress)
+        rounds.add("tiles", layout.tiles)
+        for passes, width in enumerate(_HALF_WIDTHS, 1):
+            # Boxes that are mended together lie over two reaches apart, so that no template touches two of them.
+            half = min(width * reach, layout.shortest // 4 - 2 * reach)
+            rounds.add("seams", layout.strips(half, half + 2 * reach + 1))
+            rounds.add("crossings", layout.crossings(2 * half + 2 * reach))
+            if (found := rounds.judged(layout.tiles, passes, started)).status is Status.CONVERGED:
+                return found
+    message = (
+        f"the seams were mended {passes} times, and the gap of {found.gap:.2g} is above {tol:g}: take larger tiles"
+    )
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return found
