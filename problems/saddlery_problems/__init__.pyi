@@ -14,6 +14,7 @@ from .objects.foregrounds import from_colour, from_local_threshold, from_marks
 from .objects.found import Objects
 from .objects.outputs import write_objects
 from .objects.shapes import variants
+from .tiling.covering import TiledCovering, cover_tiles
 
 __all__ = [
     "Covering",
@@ -25,7 +26,9 @@ __all__ = [
     "PiecewiseFlatEmbedding",
     "Relaxed",
     "Segmentation",
+    "TiledCovering",
     "cover",
+    "cover_tiles",
     "covering_problem",
     "decompose",
     "embed",

@@ -39,9 +39,9 @@ class MergedRows:
         backend = lowered.backend
         self._lowered, self._segments, self._unmerged = lowered, backend.lower_operator(segments), v
         lower, upper = (segments.apply(np.broadcast_to(b, segments.input_shape)) for b in (h.lower, h.upper))
-        slope = (
-            np.broadcast_to(h.slope, segments.input_shape).flat[segments.edges[:-1]] if np.ndim(h.slope) else h.slope
-        )
+        slope = h.slope
+        if np.ndim(slope):
+            slope = np.broadcast_to(slope, segments.input_shape).flat[segments.edges[:-1]]
         self.K, self.h = K, Linear(slope, lower, upper)
         self._sums = backend.to_host(self._segments.apply(v))
         self.v = backend.asarray(self._sums)

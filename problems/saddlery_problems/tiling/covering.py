@@ -52,13 +52,16 @@ class TiledCovering:
 
     @property
     def gap(self) -> float:
-        return 0.0 if self.primal - self.dual <= 1e-9 else 1 - self.dual / self.primal if self.dual > 0 else math.inf
+        return self._above(self.primal) / (self.primal or 1)
 
     @property
     def excess(self) -> float:
-        return (
-            0.0 if self.objective - self.dual <= 1e-9 else self.objective / self.dual - 1 if self.dual > 0 else math.inf
-        )
+        above = self._above(self.objective)
+        return above and (above / self.dual if self.dual > 0 else math.inf)
+
+    def _above(self, value: float) -> float:
+        """A difference at rounding level counts as none."""
+        return value - self.dual if value - self.dual > 1e-9 else 0.0
 
     @property
     def status(self) -> Status:
@@ -75,11 +78,9 @@ class _Rounds:
         self.patches: list[Patch] = []
 
     def _all(self, label: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        results = {}
+        results, hidden = {}, None if self._progress else True
         with closing(self._hands.outcomes(tasks)) as outcomes:
-            for place, result in tqdm(
-                outcomes, label, len(tasks), leave=False, disable=None if self._progress else True
-            ):
+            for place, result in tqdm(outcomes, label, len(tasks), leave=False, disable=hidden):
                 if isinstance(result, Exception):
                     raise result
                 results[place] = result
@@ -91,17 +92,18 @@ class _Rounds:
     def add(self, label: str, boxes: list[Box]) -> None:
         """Cover or mend those of the boxes that no earlier run has."""
         new = [Patch(box, self._folder / f"{len(self.patches) + k}.h5") for k, box in enumerate(boxes)]
-        tiling, due = self._tiling, [patch for patch in new if not patch.path.exists()]
-        self._all(
-            label,
-            [partial(tiling.mend, p, self._under(p.box)) if self.patches else partial(tiling.cover, p) for p in due],
-        )
+        due = [patch for patch in new if not patch.path.exists()]
+        if self.patches:
+            self._all(label, [partial(self._tiling.mend, patch, self._under(patch.box)) for patch in due])
+        else:
+            self._all(label, [partial(self._tiling.cover, patch) for patch in due])
         self.patches += new
 
     def judged(self, tiles: list[Box], passes: int, started: float) -> TiledCovering:
         terms = self._all("certificate", [partial(self._tiling.terms, tile, self._under(tile)) for tile in tiles])
-        primal, dual, objective = (math.fsum(term[k] for term in terms) for k in range(3))
-        support, x, chosen = (np.concatenate([term.state[k] for term in terms]) for k in range(3))
+        *values, states = zip(*terms, strict=True)
+        primal, dual, objective = map(math.fsum, values)
+        support, x, chosen, _ = map(np.concatenate, zip(*states, strict=True))
         facts = self._tiling.tol, len(tiles), passes, time.perf_counter() - started
         return TiledCovering(np.unique(chosen, axis=0), objective, support, x, primal, dual, *facts, list(self.patches))
 
@@ -118,7 +120,7 @@ def _claim(folder: Path, identity: Any) -> None:
 
 
 def cover_tiles(
-    foreground: str | PathLike[str] | Source,
+    foreground: str | PathLike[str],
     templates: Iterable[ArrayLike],
     mu: float,
     folder: str | PathLike[str],
@@ -143,7 +145,7 @@ def cover_tiles(
     require_number(tol, "tol")
     if not (np.isfinite(levels).all() and len(set(levels)) == len(levels) == 2):
         raise InputError(f"levels must be two different numbers; got {levels!r}")
-    source = foreground if isinstance(foreground, Source) else Source(Path(foreground).resolve(), *map(float, levels))
+    source = Source(Path(foreground).resolve(), *map(float, levels))
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
     tiling = Tiling(source, Box(0, 0, *source.shape()), checked, float(mu), float(tol), backend)
     reach = max(tiling.reach, 2)
@@ -151,7 +153,7 @@ def cover_tiles(
     require_count(tile, "tile")
     if (layout := Layout(tiling.whole.shape, tile)).shortest < _LEAST_TILE * reach and len(layout.tiles) > 1:
         raise InputError(
-            f"these templates need tiles of {_LEAST_TILE * reach} pixels, and they would have {layout.shortest}"
+            f"these templates need tiles of {_LEAST_TILE * reach} pixels, not {layout.shortest}"
         )
     with files.claimed((folder := Path(folder).resolve()) / "run.json"), crew(workers, scheduler) as hands:
         _claim(folder, [source.stamp(), tiling.whole, checked, tiling.mu, tiling.tol, tile])
@@ -164,8 +166,6 @@ def cover_tiles(
             rounds.add("crossings", layout.crossings(2 * half + 2 * reach))
             if (found := rounds.judged(layout.tiles, passes, started)).status is Status.CONVERGED:
                 return found
-    message = (
-        f"the seams were mended {passes} times, and the gap of {found.gap:.2g} is above {tol:g}: take larger tiles"
-    )
+    message = f"after {passes} passes over the seams the gap is {found.gap:.2g}, above {tol:g}: take larger tiles"
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return found

@@ -27,9 +27,8 @@ class Box(NamedTuple):
 
     def inside(self, frame: "Box") -> tuple[slice, slice]:
         """Its place in an array that holds `frame`."""
-        return slice(self.top - frame.top, self.bottom - frame.top), slice(
-            self.left - frame.left, self.right - frame.left
-        )
+        down, across = frame.top, frame.left
+        return slice(self.top - down, self.bottom - down), slice(self.left - across, self.right - across)
 
     def holds(self, placements: Indices) -> NDArray[np.bool_]:
         """Which rows of (template, row, column) have their centre here."""

@@ -85,7 +85,7 @@ class Tiling:
 
     @cached_property
     def reach(self) -> int:
-        return max(max(template.shape) // 2 for template in self.templates)
+        return int(np.max([template.shape for template in self.templates])) // 2
 
     def _solve(self, problem: SaddleProblem, tol: float, atol: float) -> Result:
         backend, _ = choose_backend(self.backend, problem, solver := WorkingSet())
@@ -123,9 +123,8 @@ class Tiling:
             runs, segments = window.bank.restrict(window.columns(candidates)).merge_rows()
             worth = segments.apply(window.f * (1 - window.depth(fixed, np.ones(len(fixed)))).clip(0))
             pool = Pool(runs, worth, self.mu + runs.adjoint(segments.apply(1 - window.f)))
-            fixed = np.vstack(
-                [fixed, candidates[round_pool(pool, x, pool.cost @ x + worth @ (1 - runs.apply(x)).clip(0))[0]]]
-            )
+            relaxed = pool.cost @ x + worth @ (1 - runs.apply(x)).clip(0)
+            fixed = np.vstack([fixed, candidates[round_pool(pool, x, relaxed)[0]]])
         new, now = (window.loss(chosen, np.ones(len(chosen)), window.box) for chosen in (fixed, old.chosen))
         return old._replace(chosen=fixed) if new < now else old
 
@@ -134,9 +133,8 @@ class Tiling:
         window = _Window(self, (room := box.grown(2 * self.reach)).grown(_WALL))
         f, held = window.f, window.outside(box)
         u = 1 - f - f * state_in(patches, window.box).v
-        result = self._solve(
-            window.walled(room, 1.0, np.where(held, u, 1 - 2 * f), np.where(held, u, 1 - f), u), 0, atol
-        )
+        lower, upper = np.where(held, u, 1 - 2 * f), np.where(held, u, 1 - f)
+        result = self._solve(window.walled(room, 1.0, lower, upper, u), 0, atol)
         return paper_dual(f, result.v)[box.inside(window.box)]
 
     def mend(self, patch: Patch, earlier: list[Patch]) -> None:
@@ -147,7 +145,7 @@ class Tiling:
         patch.write(state.cropped(box, window.box)._replace(v=self._better_v(box, earlier, atol)))
 
     def terms(self, tile: Box, patches: list[Patch]) -> Terms:
-        """In float64, from the stored points alone. Each pixel and each centre is in one tile, so the sums are exact."""
+        """In float64, from the stored points alone. Each pixel and each centre is in exactly one tile."""
         window = _Window(self, tile.grown(self.reach))
         state, f, core = state_in(patches, window.box), window.f, tile.inside(window.box)
         dual = float((f * state.v)[core].sum())
@@ -158,8 +156,6 @@ class Tiling:
                 bank = backend.lower_operator(TemplateBank(self.templates[first : first + count], f.shape))
                 scores = backend.to_host(bank.adjoint(u))[:, *core]
                 dual += float((scores[scores < -self.mu] + self.mu).sum())
-        primal, objective = (
-            window.loss(state.support, state.x, tile),
-            window.loss(state.chosen, np.ones(len(state.chosen)), tile),
-        )
+        primal = window.loss(state.support, state.x, tile)
+        objective = window.loss(state.chosen, np.ones(len(state.chosen)), tile)
         return Terms(primal, dual, objective, state.cropped(tile, window.box)._replace(v=np.zeros(0)))

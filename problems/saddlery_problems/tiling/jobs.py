@@ -1,0 +1,123 @@
+"""`saddlery cover` on a huge image: settings from a sample of it, the tiled run, and a table."""
+
+import csv
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+import numpy as np
+from skimage.filters import threshold_otsu
+
+from saddlery import InputError
+from saddlery.arrays import Floats
+from saddlery.commands.outputs import staged
+from saddlery.commands.summary import echo_json, values_line, written_lines
+from saddlery.result import Record
+from saddlery_problems.images.contrast import viewable
+from saddlery_problems.objects.arguments import is_label_image
+from saddlery_problems.objects.dictionary import Dictionary
+from saddlery_problems.objects.finding import pose
+from saddlery_problems.objects.found import geometry
+from saddlery_problems.objects.jobs import Cover, counted
+from saddlery_problems.objects.overlay import drawn
+from saddlery_problems.objects.pieces import Piece
+from saddlery_problems.objects.shapes import family
+from saddlery_problems.objects.thresholds import find_foreground
+from saddlery_problems.tiling.covering import TiledCovering, cover_tiles
+from saddlery_problems.tiling.layout import Box, Layout
+from saddlery_problems.tiling.sources import Source
+
+_SAMPLE, _SAMPLES = 768, 49
+_DECIMALS = 2
+
+
+def _busiest(source: Source) -> Box:
+    """The most varied of some windows that are spread over the image."""
+    boxes = Layout(source.shape(), _SAMPLE).tiles
+    spread = np.random.default_rng(0).permutation(len(boxes))[:_SAMPLES]
+    return max((boxes[k] for k in spread), key=lambda box: float(source.values(box).std()))
+
+
+def _levels(sample: Floats, cover: Cover) -> tuple[float, float]:
+    """Those of the background and the objects: the middle half of the way between the two classes' means."""
+    if not np.ptp(sample):
+        raise InputError("the sampled parts of the image are blank, so its levels are unknown; give --levels")
+    if len(np.unique(sample)) > 2 and is_label_image(sample):
+        return 0.0, 1.0
+    bright = sample > threshold_otsu(sample)
+    low, high = sample[~bright].mean(), sample[bright].mean()
+    polarity = cover.polarity or find_foreground(viewable(sample) / 255).polarity
+    ends = float(0.75 * low + 0.25 * high), float(0.25 * low + 0.75 * high)
+    return ends if polarity == "bright" else ends[::-1]
+
+
+def _templates(f: Floats, cover: Cover) -> tuple[list[Any], float]:
+    """The templates at full size, and mu, as `find_objects` would choose them for this foreground."""
+    shapes = cover.shapes
+    if isinstance(shapes, Dictionary):
+        shapes = shapes.variants()
+    elif not shapes and cover.shape in ("worm", "ball", "ellipsoid"):
+        raise InputError(f"--shape {cover.shape} cannot be covered by tiles")
+    mu = cover.mu if cover.mu is not None else getattr(cover.shapes, "mu", None)
+    settings = pose(f, shapes or cover.shape, None if shapes else cover.diameter, foreground=f, mu=mu).data["settings"]
+    outlines = [] if shapes else family(cover.shape, *settings["diameters"], by_width=False)
+    return shapes or [outline.mask() for outline in outlines], settings["mu"]
+
+
+def _centred(template: Floats) -> Piece:
+    mask = template >= template.max() / 2
+    return Piece((-(mask.shape[0] // 2), -(mask.shape[1] // 2)), mask)
+
+
+def _write_table(path: Path, found: TiledCovering, pieces: list[Piece]) -> None:
+    sizes = [geometry(piece, np.ones(2)) for piece in pieces]
+    with path.open("w", newline="") as file:
+        table = csv.DictWriter(file, ["id", *sizes[0], "template"])
+        table.writeheader()
+        for number, (k, row, column) in enumerate(found.placements[np.lexsort(found.placements.T[[2, 1]])].tolist(), 1):
+            cells = sizes[k] | {"x": sizes[k]["x"] + column, "y": sizes[k]["y"] + row}
+            table.writerow({"id": number, "template": k, **{name: round(cells[name], _DECIMALS) for name in cells}})
+
+
+def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Box, sample: Floats) -> None:
+    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
+    shown = np.flatnonzero(box.holds(placements))
+    corners = placements[shown, 1:] - box[:2]
+    moved = (pieces[k]._replace(corner=tuple(at + pieces[k].corner)) for k, at in zip(placements[shown, 0], corners, strict=True))
+    drawn(viewable(sample), zip((shown + 1).tolist(), moved, strict=True), _SAMPLE).save(path, compress_level=3)
+
+
+def cover_by_tiles(
+    image: Path, cover: Cover, levels: tuple[float, float] | None, out: Path, as_json: bool, **options: Any
+) -> NoReturn:
+    sample = (source := Source(image)).values(box := _busiest(source))
+    levels = levels or _levels(sample, cover)
+    if levels[0] == levels[1]:
+        raise click.BadParameter("the two levels must differ", param_hint="--levels")
+    templates, mu = _templates(Source(image, *levels).foreground(box), cover)
+    origin = ascii([image.resolve(), source.stamp()])
+    settings = ascii([origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]])
+    folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
+    found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **options)
+    pieces = [_centred(np.asarray(template, float)) for template in templates]
+    with staged(image.name, out, origin) as outputs:
+        _write_table(outputs.path("table", ".objects.csv"), found, pieces)
+        _write_sample(outputs.path("overlay", ".overlay.png"), found, pieces, box, sample)
+    shutil.rmtree(folder)
+    if as_json:
+        names = "primal", "dual", "gap", "objective", "excess", "status", "tiles", "passes", "seconds"
+        facts = {"count": len(found.placements), "levels": levels, "mu": mu, "overlay_box": box}
+        echo_json(facts | {name: getattr(found, name) for name in names} | outputs.files)
+    else:
+        lines = [
+            counted(len(found.placements), "object"),
+            f"settings     --levels {levels[0]:.6g} {levels[1]:.6g} --mu {mu:.1f}, with {counted(len(pieces), 'template')}",
+            f"0/1 answer   is within {found.excess:.3%} of the best",
+            values_line(Record(0, 0, found.primal, found.dual, found.gap), is_convex=True),
+            f"run          {found.status} on {counted(found.tiles, 'tile')}, {found.seconds:.1f} s",
+            f"overlay      shows rows {box.top} to {box.bottom} and columns {box.left} to {box.right}",
+        ]
+        click.echo("\n".join([*lines, *written_lines(outputs.files)]))
+    raise click.exceptions.Exit(0 if found.status == "converged" else 3)
