@@ -43,7 +43,7 @@ class Crew:
         futures = self.client.map(_on_worker, tasks, folder=Path.cwd(), pure=False)
         places = {future.key: place for place, future in enumerate(futures)}
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self.client.loop):
                 yield places[future.key], _attempted(future.result)
                 future.release()
         finally:
