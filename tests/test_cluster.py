@@ -189,7 +189,9 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
     x = np.zeros((420, 440))
     x[18::32, 14::31] = 1
     noise = np.random.default_rng(0).normal(0, 300, x.shape)
-    tifffile.imwrite(path := tmp_path / "a.tif", (9000 - 4000 * fftconvolve(x, disk(5), "same") + noise).astype(np.uint16))
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", (9000 - 4000 * fftconvolve(x, disk(5), "same") + noise).astype(np.uint16)
+    )
     status, facts = run("cover", path, "--tile", 230, "--out", tmp_path)
     table = np.genfromtxt(facts["table"], delimiter=",", names=True)
     assert (status, facts["tiles"], facts["count"]) == (0, 4, x.sum())

@@ -82,7 +82,7 @@ def test_contraction_keeps_the_energy_and_the_constraint(graph, seed, p):
 @pytest.mark.parametrize("solver", SOLVERS)
 @given(graph=graphs, dim=st.integers(1, 3), p=st.sampled_from([1, 0.8]))
 def test_the_reported_energy_and_violation_are_those_of_the_answer(solver, graph, dim, p):
-    found, W = embed(graph, dim, p=p, solver=solver), graph.to_sparse()
+    found, W = embed(graph, dim, p=p, solver=solver), graph.scale * graph.to_sparse()
     Y = found.embedding.reshape(graph.size, dim)
     assert found.embedding.shape == (*graph.shape, dim)
     assert found.result.status == "finished"
@@ -107,7 +107,7 @@ def test_refinement_moves_misplaced_nodes_home():
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@given(seed=seeds, scale=st.sampled_from([1e-12, 0.3, 7e9]))
+@given(seed=seeds, scale=st.sampled_from([1e-300, 0.3, 7e250]))
 def test_planted_clusters_are_recovered_at_any_scale(solver, seed, scale):
     W, truth = planted(seed)
     plain, scaled = embed(W, 2, solver=solver), embed(scale * W, 2, solver=solver)
@@ -122,6 +122,22 @@ def test_every_backend_gives_the_same_embedding(solver, backend):
     expected, found = solve(problem, solver, "numpy"), solve(problem, solver, backend)
     assert np.abs(found.x - expected.x).max() < 2e-3 * np.abs(expected.x).max()
     assert found.backend == backend.description
+
+
+@pytest.mark.parametrize("sizes", [(500, 500), (150, 300, 250, 400)])
+def test_clusters_of_an_unweighted_graph_are_recovered(sizes):
+    W, truth = planted(0, sizes, 0.1, 0.008)
+    assert adjusted_rand_score(truth, embed(W > 0, len(sizes) - 1).labels(len(sizes))) > 0.98
+
+
+def test_the_scale_does_not_break_ties():
+    W = 0.7 * np.kron(np.eye(6), np.ones((5, 5))) + 0.1 * (np.eye(30, k=1) + np.eye(30, k=-1))
+    assert all(np.array_equal(embed(W, 2).labels(3), embed(scale * W, 2).labels(3)) for scale in (0.1, 3, 1000))
+
+
+def test_repeated_entries_add_up_as_floats():
+    W = sparse.coo_array((np.full(4, 128, np.uint8), ([0, 0, 1, 1], [1, 1, 0, 0])))
+    assert np.abs(embed(W, 1).embedding) == pytest.approx(512**-0.5)
 
 
 def test_bregman_follows_the_published_formulas():
@@ -175,16 +191,14 @@ def test_cholmod_and_superlu_agree(monkeypatch):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_components_and_isolated_nodes(solver):
     W, truth = planted(4, outside=0)
-    found = embed(sparse.block_diag([W, np.zeros((2, 2))]), 2, solver=solver)
+    found = embed(sparse.block_diag([W, np.zeros((900, 900))]), 2, solver=solver)
     assert found.energy < 1e-5
     assert adjusted_rand_score(truth, found.labels(3)[:150]) == 1
     assert np.abs(found.embedding[150:]).max() <= np.abs(found.embedding[:150]).max()
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize(
-    "W", [np.zeros((5, 5)), np.eye(4), np.ones((2, 2)), np.ones((400, 400)), sparse.eye_array(900)]
-)
+@pytest.mark.parametrize("W", [np.eye(4), np.ones((2, 2)), np.ones((400, 400)), sparse.eye_array(900)])
 def test_graphs_without_structure_give_finite_answers(solver, W):
     found = embed(W, 1, solver=solver)
     assert np.isfinite(found.embedding).all()
@@ -204,6 +218,8 @@ def test_a_start_that_lacks_channels_is_completed(start):
         (sparse.csr_array([[0, np.nan], [np.nan, 0]]), {}, "NaN"),
         ([[0, np.inf], [np.inf, 0]], {}, "infinite"),
         (np.ones((2, 3)), {}, "square"),
+        (np.zeros((3, 3)), {}, "all zero"),
+        (np.diag([1, 1, 0, 0]), {"dim": 2}, "2 nodes with a weight allows at most 1"),
         (np.ones((3, 3)), {"dim": 3}, "dim is 3, but a graph of 3 nodes allows at most 2"),
         (np.ones((3, 3)), {"dim": 0}, "dim must be"),
         (np.ones((3, 3)), {"start": np.ones((2, 1))}, "start has shape"),

@@ -93,6 +93,22 @@ def test_constant_and_tiny_images(shape, affinity):
         assert np.array_equal(segment(halves, affinity=affinity).labels(2), np.atleast_3d(halves)[..., 0])
 
 
+def test_even_colours_are_neither_cut_nor_joined():
+    assert segment(np.hypot(*(np.indices((200, 300)) - 100)) < 12).k == 2
+    assert segment(np.random.default_rng(0).random((5, 5, 3)).repeat(30, axis=0).repeat(30, axis=1)).k == 25
+
+
+def test_the_regions_of_a_shrunk_image_are_connected():
+    assert measure.label(segment(data.camera()).labels(60) + 1, connectivity=1).max() == 60
+
+
+def test_transparent_pixels_do_not_count():
+    disc = np.hypot(*(np.indices((80, 90)) - 40)) < 25
+    image = np.zeros((80, 90, 4), np.uint8)
+    image[:, 45:, 1], image[disc] = 200, (250, 0, 0, 255)
+    assert np.array_equal(segment(image).labels(), disc)
+
+
 def test_a_single_pixel_is_one_region():
     assert segment(np.ones((1, 1, 3))).labels().tolist() == [[0]]
 

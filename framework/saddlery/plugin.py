@@ -37,7 +37,7 @@ def saddlery_operators() -> dict[str, Any]:
     from saddlery import operators
 
     names = "Convolution", "GraphDifferences", "GridDifferences", "Matrix", "Scaled", "Stack", "TemplateBank"
-    return {name: getattr(operators, name) for name in names}
+    return {name: getattr(operators, name) for name in (*names, "WindowDifferences")}
 
 
 @hookimpl

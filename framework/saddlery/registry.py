@@ -95,7 +95,8 @@ def offers(kind: Kind) -> dict[str, Offer]:
             if name in found:
                 report(plugin, f"offers {kind} {name!r}, which is taken by {found[name].plugin.distribution}")
             elif not isinstance(name, str) or not isinstance(value, expected):
-                report(plugin, f"offers {kind} {name!r}, which is not a named {expected.__name__}")
+                wanted = "Solver" if kind == "solver" else expected.__name__
+                report(plugin, f"offers {kind} {name!r}, which is not a named {wanted}")
             else:
                 found[name] = Offer(value, plugin)
     return dict(sorted(found.items()))

@@ -8,7 +8,18 @@ from .embedding import (
     region_scores,
     segment,
 )
-from .images import Picture, read_foreground, read_image, read_marks, read_picture, read_template
+from .flattening import Flattening, Intrinsic, flatten, flattening_problem, intrinsic
+from .images import (
+    Photo,
+    Picture,
+    read_foreground,
+    read_image,
+    read_marks,
+    read_photo,
+    read_picture,
+    read_template,
+    write_photo,
+)
 from .objects.finding import find_objects
 from .objects.foregrounds import from_colour, from_local_threshold, from_marks
 from .objects.found import Objects
@@ -20,7 +31,10 @@ __all__ = [
     "Covering",
     "Decomposition",
     "Embedding",
+    "Flattening",
+    "Intrinsic",
     "Objects",
+    "Photo",
     "Picture",
     "PiecewiseFlatClustering",
     "PiecewiseFlatEmbedding",
@@ -33,16 +47,21 @@ __all__ = [
     "decompose",
     "embed",
     "find_objects",
+    "flatten",
+    "flattening_problem",
     "from_colour",
     "from_local_threshold",
     "from_marks",
+    "intrinsic",
     "read_foreground",
     "read_image",
     "read_marks",
+    "read_photo",
     "read_picture",
     "read_template",
     "region_scores",
     "segment",
     "variants",
     "write_objects",
+    "write_photo",
 ]

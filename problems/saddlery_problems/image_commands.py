@@ -3,6 +3,7 @@
 This module is imported for `--help`, so the numerical ones load only when a command runs.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from importlib import resources
@@ -19,8 +20,11 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 PHOTOGRAPHS = "astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "ihc.png", "rocket.jpg"
 """Files that come inside scikit-image's wheel, so that no download is needed."""
 
-_MADE = ".overlay.png", ".labels.tif", ".regions.png", ".regions.tif", ".channels.png"
-"""In a folder, files with these endings are earlier results."""
+_MADE = re.compile(
+    r"\.(overlay|templates|channels|contours)\.png$|\.labels\.tif$"
+    r"|\.\w+(-\d+)?\.(regions|flat|smooth|reflectance|shading|factor)\.(png|tif)$"
+)
+"""In a folder, these files are earlier results. Where a user might choose such an ending, it must follow a suffix."""
 
 
 def with_images(samples: Sequence[str] = PHOTOGRAPHS) -> Callable[[_Command], _Command]:
@@ -70,7 +74,7 @@ def listed_images(given: Sequence[Path], wanted: Callable[[list[Path]], list[Pat
     from saddlery_problems.images import images_in
 
     def within(folder: Path) -> list[Path]:
-        return wanted([path for path in images_in(folder) if not path.name.endswith(_MADE)])
+        return wanted([path for path in images_in(folder) if not _MADE.search(path.name)])
 
     if not (listed := [image for path in given for image in (within(path) if path.is_dir() else [path])]):
         raise InputError(f"there are no images in {' or '.join(map(str, given))}")

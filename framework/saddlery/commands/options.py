@@ -34,7 +34,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "or a part of its name.",
     },
     "solver": {"default": "auto", "callback": known, "help": "One of those that `saddlery plugins` lists."},
-    "tol": {"type": click.FloatRange(0), "help": "The relative gap to reach.  [default: 1e-4]"},
+    "tol": {
+        "type": click.FloatRange(0),
+        "help": "The relative gap to reach or, without a gap, the least share of the energy that a step must gain.  "
+        "[default: the solver's own; for a gap, 1e-4]",
+    },
     "time-limit": {"type": click.FloatRange(0), "metavar": "SECONDS", "help": "Stop solving after this."},
     "max-iterations": {"type": click.IntRange(0), "default": 100_000, "metavar": "N", "help": "Stop after this many."},
     "out": {

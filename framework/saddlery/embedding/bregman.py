@@ -64,14 +64,16 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
         pieces = problem.contracted(problem.pieces)
         # About what a channel's energy will come to. Stage II shrinks a channel to nothing if r is far below that.
         ending = float(pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max())
-        r = self.r or default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * ending))
-        final_r = self.final_r or max(r / 10, min(r, 0.6 * ending))
+        usual = default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * ending))
+        r = self.r / problem.unit if self.r else usual
+        final_r = self.final_r / problem.unit if self.final_r else max(r / 10, min(r, 0.6 * ending))
         return BregmanState(0, Y, np.sqrt(problem.graph.degrees)[:, None] * Y, np.zeros(Y.shape), r, final_r)
 
     def _splitting(self, workspace: Workspace[EmbeddingProblem]) -> Splitting:
         if not workspace.cache:
             graph, backend = workspace.problem.graph, workspace.backend
-            pairs, lam = SparseGraph.made_of(graph.between(), graph.degrees), self.lam or default_lambda(graph)
+            pairs = SparseGraph.made_of(graph.between(), graph.degrees)
+            lam = self.lam * workspace.problem.unit if self.lam else default_lambda(graph)
             is_device = not isinstance(backend.asarray(np.zeros(1)), np.ndarray)
             workspace.cache["splitting"] = Splitting(pairs, workspace.problem.dim, lam, backend, is_device)
         splitting: Splitting = workspace.cache["splitting"]

@@ -46,7 +46,7 @@ def grown_pieces(first: Indices, second: Indices, costs: NDArray[Any], size: int
 
     # Ties are scattered, since in their own order one piece would swallow a whole row of equal pairs.
     scatter = (np.arange(len(costs), dtype=np.uint32) * np.uint32(2654435761)) >> 28
-    order = np.argsort(np.minimum(costs, 65500).astype(np.uint16) + scatter.astype(np.uint16), kind="stable")
+    order = np.argsort(costs.clip(0, 65500).astype(np.uint16) + scatter.astype(np.uint16), kind="stable")
     return passes.joined(first[order], second[order], size, least)
 
 
@@ -57,12 +57,14 @@ class Graph(ABC):
     """That of an array with one entry a node."""
     degrees: Floats
     """The row sums of W, flat."""
+    scale = 1.0
+    """The user's weights are W times this."""
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def isolated(self) -> NDArray[np.bool_]:
         return np.asarray(self.degrees <= 2 * _LEAST_DEGREE * self.degrees.max())
 
@@ -108,29 +110,39 @@ class Graph(ABC):
         half = sparse.csr_array(passes.cuts(self.links, pieces, order, count), shape=(count, count))
         return SparseGraph.made_of(half + half.T, np.bincount(pieces, self.degrees).astype(float))
 
-    def pieces(self, least: int) -> Indices:
-        """Connected pieces of at least this many nodes where possible, joined along the heaviest pairs first."""
+    def pieces(self, least: int, places: Floats | None = None) -> Indices:
+        """Connected pieces of at least this many nodes where possible.
+
+        Pairs join in the order of their weights or, with a row of `places` for each node, of distance over weight.
+        """
         first, second, weights = self.nearest_pairs()
-        costs = np.sqrt(np.log(weights.max(initial=0)) - np.log(weights)) * 6000 if len(weights) else weights
-        return grown_pieces(first, second, costs, self.size, least)
+        if not len(weights):
+            return np.arange(self.size)
+        weakness = np.log(weights.max()) - np.log(weights)
+        if places is None:
+            return grown_pieces(first, second, 6000 * np.sqrt(weakness), self.size, least)
+        distances = np.sqrt(sum((y[first] - y[second]) ** 2 for y in places.T)) / np.abs(places).max()
+        return grown_pieces(first, second, 1000 * (np.log(distances + 1e-9) + weakness + 21), self.size, least)
 
 
 def _floored(degrees: Floats) -> Floats:
-    if not np.isfinite(degrees.sum()):
-        raise InputError("the weights are so large that their sum overflows; scale them down")
-    return np.maximum(degrees, _LEAST_DEGREE * degrees.max() or 1.0)
+    return degrees.clip(_LEAST_DEGREE * float(degrees.max()))
 
 
 class SparseGraph(Graph):
-    """From a square matrix, sparse or dense. Its diagonal counts in the degrees alone."""
+    """From a square matrix, sparse or dense. Its diagonal counts in the degrees alone.
+
+    `given` is that matrix, and the graph has it divided by `scale`, its largest entry.
+    """
 
     def __init__(self, weights: Any) -> None:
         given = weights if sparse.issparse(weights) else real_array(weights, "the affinity matrix")
         if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
             raise InputError(f"the affinity matrix must be square and not empty; its shape is {given.shape}")
-        W = sparse.csr_array(given, copy=True)
-        W.data = real_array(W.data, "the affinity matrix").copy()
-        W.sum_duplicates()
+        entries = sparse.coo_array(given)  # as floats before repeated ones add up
+        W = sparse.csr_array(
+            (real_array(entries.data, "the affinity matrix").copy(), entries.coords), shape=given.shape
+        )
         if (least := W.data.min(initial=0)) < 0:
             raise InputError(f"the affinity matrix has negative weights, down to {least:g}")
         if (skew := abs(W - W.T)).max() > 1e-6 * W.max():
@@ -139,7 +151,13 @@ class SparseGraph(Graph):
                 f"the affinity matrix is not symmetric: [{i}, {j}] is {W[i, j]:g} and [{j}, {i}] is {W[j, i]:g}; "
                 "(W + W.T) / 2 is"
             )
-        self._given = W = W / 2 + W.T / 2
+        if not W.count_nonzero():
+            raise InputError("the affinity matrix is all zero")
+        self.given = W / 2 + W.T / 2
+        self.scale, W = float(self.given.max()), self.given.copy()
+        # Ties decide the answer on a symmetric graph. In units of 2⁻⁴⁰, a multiple of W has the very same ones.
+        fractions, exponents = np.frexp(W.data / self.scale)
+        W.data = np.ldexp(np.round(fractions * 2**40), exponents - 40)
         self._hold(W - sparse.diags_array(W.diagonal()), _floored(W.sum(axis=1)))
 
     @classmethod
@@ -172,9 +190,6 @@ class SparseGraph(Graph):
 
     def between(self) -> sparse.csr_array:
         return self._between
-
-    def to_sparse(self) -> sparse.csr_array:
-        return self._given.copy() if hasattr(self, "_given") else super().to_sparse()
 
     def nearest_pairs(self) -> tuple[Indices, Indices, Floats]:
         return self.pairs
@@ -231,6 +246,8 @@ class GridGraph(Graph):
             raise InputError("the grid's weights must be finite, and within the range of float32")
         if (least := self.weights.min()) < 0:
             raise InputError(f"the grid has negative weights, down to {least:g}")
+        if not degrees.any():
+            raise InputError("the grid's weights are all zero")
         self.degrees = _floored(degrees.ravel())
 
     @property

@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 
 from saddlery.arrays import Floats, Indices, real_array, require_count, require_number
 from saddlery.embedding.graphs import Graph, GridGraph, SparseGraph, renumbered
-from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised
+from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised, rough_eigenmaps
 from saddlery.energy import Assessment, Candidate, EnergyProblem
 from saddlery.errors import InputError
+
+_GRID_ARGUMENTS = "weights", "offsets", "loop"
+_MOST_PAIRS = 60_000
+"""Between pieces. Without locality, pieces of the usual size would all touch each other."""
 
 
 def as_graph(affinity: Any) -> Graph:
@@ -36,7 +40,7 @@ class EmbeddingProblem(EnergyProblem):
         start: Where solvers begin, with one row for each node or for each of `pieces`. By default, the Laplacian
             eigenmaps of the graph of pieces, which also complete a start whose columns are not independent.
         pieces: A whole number for each node. The fast solver begins with one value for the nodes that share one.
-            By default they grow along the heaviest pairs.
+            By default they grow along pairs that are heavy and, in a matrix, near in rough eigenmaps.
         p: Above 0 and at most 1. Below 1, small differences cost more, and the result is flatter.
         seed: For the eigenmaps.
     """
@@ -56,14 +60,16 @@ class EmbeddingProblem(EnergyProblem):
         if p > 1:
             raise InputError(f"p must be at most 1; got {p:g}")
         self.graph, self.dim, self.p, self.seed = as_graph(affinity), int(dim), float(p), int(seed)
-        if dim >= (size := self.graph.size):
-            raise InputError(f"dim is {dim}, but a graph of {size} nodes allows at most {size - 1}")
+        size = self.graph.size
+        if dim >= (tied := size - int(self.graph.isolated.sum())):
+            nodes = f"{tied} nodes" + " with a weight" * (tied < size)
+            raise InputError(f"dim is {dim}, but a graph of {nodes} allows at most {tied - 1}")
         self._pieces = None if pieces is None else self._checked_pieces(np.asarray(pieces))
-        self._start = None if start is None else real_array(start, "start")
-        if self._start is not None:
+        self.start = None if start is None else real_array(start, "start")
+        if self.start is not None:
             shapes = [(size, dim), (*self.graph.shape, dim)]
-            if self._start.shape not in shapes + ([] if pieces is None else [(self.pieces.max() + 1, dim)]):
-                raise InputError(f"start has shape {self._start.shape}, but the graph and dim need {shapes[1]}")
+            if self.start.shape not in shapes + ([] if pieces is None else [(self.pieces.max() + 1, dim)]):
+                raise InputError(f"start has shape {self.start.shape}, but the graph and dim need {shapes[1]}")
         self._contractions: list[tuple[Indices, SparseGraph]] = []
 
     def _checked_pieces(self, pieces: Any) -> Indices:
@@ -76,23 +82,35 @@ class EmbeddingProblem(EnergyProblem):
 
     def arguments(self) -> dict[str, Any]:
         graph = self.graph
-        is_grid = isinstance(graph, GridGraph)
-        stored = {k: getattr(graph, k) for k in ("weights", "offsets", "loop")} if is_grid else graph.to_sparse()
+        stored = graph.given if isinstance(graph, SparseGraph) else {k: vars(graph)[k] for k in _GRID_ARGUMENTS}
         settings = {"dim": self.dim, "p": self.p, "seed": self.seed}
-        return {"affinity": stored, "start": self._start, "pieces": self._pieces, **settings}
+        return {"affinity": stored, "start": self.start, "pieces": self._pieces, **settings}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {"Y": (*self.graph.shape, self.dim)}
+
+    @property
+    def unit(self) -> float:
+        """Solvers work on `graph`, where a point's values are Y times this."""
+        return float(np.sqrt(self.graph.scale))
 
     @cached_property
     def pieces(self) -> Indices:
         """Each node's piece at the start."""
         if self._pieces is not None:
             return self._pieces
-        least = min(round(self.graph.size**0.35 / 2.6), self.graph.size // (40 * self.dim))
-        while (pieces := self.graph.pieces(least)).max() < 4 * self.dim and least > 1:
+        graph, tied = self.graph, int((~self.graph.isolated).sum())
+        if (least := min(round(tied**0.35 / 2.6), tied // (40 * self.dim))) <= 1:
+            return np.arange(graph.size)
+        # Where weights tie, as in an unweighted graph, they do not tell which pairs lie within a cluster.
+        places = rough_eigenmaps(graph, self.dim, self.seed) if isinstance(graph, SparseGraph) else None
+        while (pieces := graph.pieces(least, places)).max() < graph.size - tied + 4 * self.dim and least > 1:
             least //= 2
+        while places is not None and pieces.max() > 80 * self.dim and self.contracted(pieces).pair_count > _MOST_PAIRS:
+            if (coarser := graph.pieces(least := 2 * least, places)).max() < 20 * self.dim:
+                break
+            pieces = coarser
         return pieces
 
     def contracted(self, pieces: Indices) -> SparseGraph:
@@ -110,7 +128,8 @@ class EmbeddingProblem(EnergyProblem):
         if not (lacking := squares <= max(1e-10 * squares[-1], 1e-20 * degrees.sum())).any():
             return Y
         kept = Y @ (V[:, ~lacking] / np.sqrt(squares[~lacking]))
-        spare = eigenmaps(self.contracted(self.pieces), self.dim, self.seed)[1][rows]
+        graph = self.contracted(self.pieces)
+        spare = (eigenmaps(graph, self.dim, self.seed)[1] * ~graph.isolated[:, None])[rows]
         if not lacking.all():
             spare -= kept @ (kept.T @ (degrees[:, None] * spare))
             spare = spare @ np.linalg.eigh(spare.T @ (degrees[:, None] * spare))[1][:, -lacking.sum() :]
@@ -120,8 +139,8 @@ class EmbeddingProblem(EnergyProblem):
     def first_point(self, on_pieces: bool) -> Floats:
         """The start, made feasible, with a row for each piece or for each node."""
         size, degrees = self.graph.size, self.graph.degrees
-        Y = np.zeros((self.pieces.max() + 1, self.dim)) if self._start is None else self._start.reshape(-1, self.dim)
-        is_by_node = self._start is not None and len(Y) == size
+        Y = np.zeros((self.pieces.max() + 1, self.dim)) if self.start is None else self.start.reshape(-1, self.dim)
+        is_by_node = self.start is not None and len(Y) == size
         if on_pieces:
             Y = piece_means(Y, self.pieces, degrees) if is_by_node else Y
             degrees = self.contracted(self.pieces).degrees
@@ -135,11 +154,11 @@ class EmbeddingProblem(EnergyProblem):
         return given.reshape(self.graph.size, -1)
 
     def energy(self, Y: ArrayLike) -> float:
-        return self.graph.energy(self._rows(Y), self.p)
+        return self.graph.scale * self.graph.energy(self._rows(Y), self.p)
 
     def orthonormalised(self, Y: ArrayLike) -> Floats:
         """The nearest feasible point."""
-        return orthonormalised(self._rows(Y), self.graph.degrees).reshape(np.shape(Y))
+        return orthonormalised(self._rows(Y), self.graph.degrees).reshape(np.shape(Y)) / self.unit
 
     def graph_of(self, point: Candidate) -> Graph:
         """The graph whose nodes the rows of the point's values stand for."""
@@ -154,8 +173,8 @@ class EmbeddingProblem(EnergyProblem):
         if Y.shape != (graph.size, self.dim):
             raise ValueError("its values do not fit its graph")
         violation = np.abs(Y.T @ (graph.degrees[:, None] * Y) - np.eye(self.dim)).max()
-        return Assessment(graph.energy(Y, self.p), float(violation))
+        return Assessment(graph.energy(Y, self.p) * self.unit ** (2 - self.p), float(violation))
 
     def answer(self, point: Candidate) -> Floats:
-        Y = point["values"][point["pieces"]] if "pieces" in point else point["values"].copy()
-        return np.reshape(Y, self.shapes["Y"])
+        Y = point["values"][point["pieces"]] if "pieces" in point else point["values"]
+        return np.reshape(Y / self.unit, self.shapes["Y"])

@@ -48,15 +48,15 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
     final: int = 20
     """Stage II ends at a certified gap of 1e-3, or after this many iterations."""
     refinements: int = 2
-    stiffness: float = 0.3
-    """r stays above this share of a channel's energy at the start. At 0 the energy falls furthest, but on an image
-    that isolates specks: the lowest energy is not the best segmentation."""
+    stiffness: float | None = None
+    """r stays above this share of a channel's energy at the start: by default 0.3, or 4 from eigenmaps, which are
+    near the answer already. At 0 the energy falls furthest, but that isolates specks and loses the clusters."""
 
     def __post_init__(self) -> None:
         require_count(self.rounds, "rounds")
         require_count(self.final, "final", least=0)
         require_count(self.refinements, "refinements", least=0)
-        require_number(self.stiffness, "stiffness")
+        require_number(self.stiffness or 0, "stiffness")
 
     def preference(self, problem: EmbeddingProblem) -> float:
         return 1.0
@@ -67,7 +67,8 @@ class Pursuit(EnergySolver[EmbeddingProblem, PursuitState]):
     def init(self, workspace: Workspace[EmbeddingProblem]) -> PursuitState:
         problem = workspace.problem
         graph, Y = problem.contracted(problem.pieces), problem.first_point(on_pieces=True)
-        least_r = default_r(problem.graph, self.stiffness * float(graph.energies(Y).mean()))
+        stiffness = self.stiffness if self.stiffness is not None else 4.0 if problem.start is None else 0.3
+        least_r = default_r(problem.graph, stiffness * float(graph.energies(Y).mean()))
         return PursuitState(0, problem.pieces, Y, graph.energy(Y, problem.p), least_r)
 
     def _stages(

@@ -19,6 +19,7 @@ from saddlery.operators import (
     Scaled,
     Stack,
     TemplateBank,
+    WindowDifferences,
 )
 from saddlery.problem import SaddleProblem
 
@@ -108,6 +109,7 @@ OPERATORS: dict[str, st.SearchStrategy[Operator]] = {
     "matrix": _matrices(),
     "graph": st.integers(2, 7).flatmap(lambda n: arrays((n, n), 0.1)).map(lambda w: GraphDifferences(w + w.T)),
     "grid": _grids(),
+    "window": shapes(6).map(lambda shape: WindowDifferences(shape, [(0, 1), (2, -1)])),
     "convolution": _convolutions(),
     "bank": _banks(),
     "runs": _working_sets(),

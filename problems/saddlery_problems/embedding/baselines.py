@@ -18,7 +18,7 @@ _VECTORS = 16
 
 def k_means(points: Floats, sizes: Floats | Indices, k: int, seed: int = 0, tries: int = 3) -> Indices:
     """`sizes` are the points' weights."""
-    return np.asarray(KMeans(k, n_init=tries, random_state=seed).fit(points, sample_weight=sizes).labels_)
+    return np.asarray(KMeans(k, n_init=tries, random_state=seed % 2**32).fit(points, sample_weight=sizes).labels_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,9 @@ class Eigenmaps:
     def ncut(self, k: int) -> Indices:
         """Yu and Shi's discretisation of the first k vectors, the constant one included."""
         vectors = np.column_stack([np.ones(len(self.values)), self.values])
-        return self._clustered(k, vectors.shape[1], lambda n: discretize(vectors[:, :k], random_state=self.seed))
+        return self._clustered(
+            k, vectors.shape[1], lambda n: discretize(vectors[:, :k], random_state=self.seed % 2**32)
+        )
 
 
 def eigenmaps(affinity: Any, dim: int = _VECTORS, *, pieces: ArrayLike | None = None, seed: int = 0) -> Eigenmaps:
@@ -62,4 +64,5 @@ def eigenmaps(affinity: Any, dim: int = _VECTORS, *, pieces: ArrayLike | None = 
     problem = EmbeddingProblem(affinity, dim, pieces=pieces, seed=seed)
     graph = problem.graph if pieces is None else problem.contracted(problem.pieces)
     owners = np.arange(graph.size) if pieces is None else problem.pieces
-    return Eigenmaps(*spectral.eigenmaps(graph, dim, seed), owners.reshape(problem.graph.shape), seed)
+    eigenvalues, values = spectral.eigenmaps(graph, dim, seed)
+    return Eigenmaps(eigenvalues, values / problem.unit, owners.reshape(problem.graph.shape), seed)

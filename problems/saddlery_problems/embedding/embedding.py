@@ -41,7 +41,9 @@ class Embedding:
         ratios = graph.energies(Y) / np.maximum(np.sqrt(graph.degrees @ Y**2), 1e-12)
         spans = np.ptp(Y, axis=0)
         alive = spans > 1e-4 * spans.max()  # `bregman` can shrink a channel to rounding errors
-        return np.where(alive, 1 / np.maximum(spans * np.sqrt(ratios + (1e-6 * ratios.max() or 1)), 1e-300), 0.0)
+        return np.where(
+            alive, self.problem.unit / np.maximum(spans * np.sqrt(ratios + (1e-6 * ratios.max() or 1)), 1e-300), 0.0
+        )
 
     def labels(self, k: int) -> Indices:
         """k clusters of the nodes, numbered as they first appear: k-means on the plateaus, by their degrees."""

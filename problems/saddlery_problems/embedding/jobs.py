@@ -44,7 +44,7 @@ def job(
 ) -> Job:
     problem = pose(photo := photo_of(read_plane(image, **choices)), dim, affinity, p, seed)
     if k is not None:
-        require_regions(k, photo, problem)
+        require_regions(k, problem.pieces.max() + 1)
     data = photo._asdict() | {"k": k}
     return Job(problem, output_name(name, choices), data, source=fingerprint(photo.levels), inputs=inputs, solver=QUICK)
 

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
 from saddlery.arrays import Floats, Indices
@@ -16,7 +17,7 @@ from saddlery_problems.embedding.photos import Planes
 
 @dataclass(frozen=True, eq=False)
 class Mosaic:
-    labels: Indices
+    labels: NDArray[Any]
     """Each pixel's piece, from 0."""
 
     @classmethod
@@ -43,7 +44,7 @@ class Mosaic:
         left, upper = np.flatnonzero(across), np.flatnonzero(down)
         first, second = np.concatenate([left, upper]), np.concatenate([left + 1, upper + width])
         a, b = labels.ravel()[first], labels.ravel()[second]
-        keys = np.minimum(a, b) * len(self.areas) + np.maximum(a, b)
+        keys = np.minimum(a, b).astype(np.intp) * len(self.areas) + np.maximum(a, b)
         return first, second, np.unique(keys, return_inverse=True)[1]
 
     @cached_property

@@ -7,10 +7,13 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
+from skimage import measure
 from skimage.color import rgb2lab
 
 from saddlery import InputError
 from saddlery_problems.images.contrast import viewable
+from saddlery_problems.images.pictures import without_alpha
+from saddlery_problems.images.stacks import full_scale
 
 Levels = NDArray[np.uint8]
 Planes = NDArray[np.float32]
@@ -72,6 +75,26 @@ def _enlarged(labels: Labels, colours: Planes, levels: Levels) -> Labels:
     return large
 
 
+def without_strays(labels: Labels) -> Labels:
+    """Each label keeps its largest connected part, and the other parts go to their neighbours."""
+    parts = measure.label(labels, background=-1, connectivity=1).ravel()
+    flat, sizes, width = labels.ravel().copy(), np.bincount(parts), labels.shape[1]
+    owners, largest = np.zeros(len(sizes), np.intp), np.zeros(flat.max() + 1, np.intp)
+    owners[parts], order = flat, sizes.argsort()
+    largest[owners[order]] = order
+    flat[strays := np.flatnonzero((largest[owners] != np.arange(len(sizes)))[parts])] = -1
+    while len(strays):
+        column, last = strays % width, len(flat) - 1
+        beside = strays - (column > 0), strays + (column < width - 1)
+        over = (
+            np.where(strays >= width, strays - width, strays),
+            np.where(strays + width > last, strays, strays + width),
+        )
+        flat[strays] = flat[np.stack([*beside, *over])].max(axis=0)
+        strays = strays[flat[strays] < 0]
+    return flat.reshape(labels.shape)
+
+
 def _checked(image: ArrayLike) -> NDArray[Any]:
     if np.ma.is_masked(image):
         raise InputError("the image has masked entries; fill them first")
@@ -100,11 +123,17 @@ def _as_colours(pixels: NDArray[Any]) -> NDArray[Any]:
     return np.stack([((row - mean) @ mixing).astype(np.float32) for row in pixels])
 
 
+def _is_alpha(channel: NDArray[Any]) -> bool:
+    """Constant, or mostly at the two ends of its type's range."""
+    ends = np.count_nonzero(channel == 0), np.count_nonzero(channel == full_scale(channel))
+    return bool(channel.min() == channel.max() or (ends[1] and sum(ends) >= 0.8 * channel.size))
+
+
 def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> Photo:
-    """Three channels are sRGB. A constant second or fourth is alpha, and is dropped. Any other number is reduced."""
+    """Three channels are sRGB. A second or fourth that looks like alpha is taken as such. Any others are reduced."""
     given = _checked(image)
-    if given.shape[2] in (2, 4) and given[..., -1].min() == given[..., -1].max():
-        given = given[..., :-1]
+    if given.shape[2] in (2, 4) and _is_alpha(given[..., -1]):
+        given = without_alpha(given)
     levels = viewable(given if given.shape[2] in (1, 3) else _as_colours(given))
     levels = np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
     rows, columns = levels.shape[:2]

@@ -1,5 +1,6 @@
 """`segment`: an image's regions, from the embedding of its pixels."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, solve
 from saddlery.arrays import Floats, require_count
 from saddlery.embedding import Pursuit
+from saddlery.embedding.graphs import renumbered
 from saddlery.embedding.problem import piece_means
 from saddlery_problems.embedding import borders, starts
 from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
 from saddlery_problems.embedding.embedding import Embedding
 from saddlery_problems.embedding.mosaics import Mosaic
-from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, label_means, photo_of
+from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, label_means, photo_of, without_strays
 from saddlery_problems.embedding.regions import Merges
 
 Affinity = Literal["borders", "colour", "contour"]
@@ -25,6 +27,7 @@ QUICK = Pursuit(refinements=0)
 
 _LEAST_COST = 0.01
 """Without k, a merge is undone if it costs this share of the embedding's variance."""
+_MOST_EVEN = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +37,32 @@ class Segmentation:
     """At the working size."""
 
     @cached_property
-    def _mosaic(self) -> Mosaic:
-        return Mosaic(self.found.problem.pieces.reshape(self.photo.small.shape[:2]))
-
-    @cached_property
     def _pieces(self) -> Labels:
-        return self.photo.enlarged(self._mosaic.labels)
+        """The problem's pieces at full size, each connected."""
+        pieces = self.photo.enlarged(self.found.problem.pieces)
+        return pieces if self.photo.small.shape == self.photo.levels.shape else without_strays(pieces)
 
     @cached_property
     def _values(self) -> Floats:
-        """One row for each piece of the mosaic."""
+        """One row a piece."""
         problem, point = self.found.problem, self.found.result.point
         if np.array_equal(point.get("pieces", ()), problem.pieces):
             return np.asarray(point["values"])
         return piece_means(self.found.embedding.reshape(-1, problem.dim), problem.pieces, problem.graph.degrees)
 
     @cached_property
+    def _leaves(self) -> tuple[Mosaic, Floats, Floats]:
+        """The pieces that have pixels at full size, with their weighted values and their colours."""
+        colours = label_means(self.found.problem.pieces, self.photo.small.transpose(2, 0, 1))
+        mosaic = Mosaic(self._pieces)
+        if len(kept := np.flatnonzero(mosaic.areas)) < len(mosaic.areas):
+            mosaic = Mosaic(renumbered(self._pieces).reshape(self._pieces.shape))
+        return mosaic, self._values[kept] * self.found.weights, colours[kept]
+
+    @cached_property
     def _merges(self) -> Merges:
         """A trace of colour decides the order within a plateau."""
-        mosaic, points = self._mosaic, self._values * self.found.weights
-        colours = label_means(mosaic.labels, self.photo.small.transpose(2, 0, 1))
+        mosaic, points, colours = self._leaves
         return Merges.of(np.hstack([points, 1e-5 * np.ptp(points) * colours]), mosaic.areas, *mosaic.borders[:2])
 
     @cached_property
@@ -61,23 +70,37 @@ class Segmentation:
         """Shaped (rows, columns, dim), like the image."""
         return self.found.embedding if self.photo.small.shape == self.photo.levels.shape else self._values[self._pieces]
 
+    def _colour_scatter(self, k: int) -> float:
+        """That of the pieces around their regions' means."""
+        (mosaic, _, colours), regions = self._leaves, self._merges.cut(k)
+        means = piece_means(colours, regions, mosaic.areas.astype(float))
+        return float(mosaic.areas @ np.square(colours - means[regions]).sum(axis=1))
+
     @cached_property
     def k(self) -> int:
         """The number of regions that `labels` takes by default."""
-        if (self.photo.small == self.photo.small[0, 0]).all():
-            return 1
-        return len(self._merges.costs) - int(np.argmax(self._merges.costs >= _LEAST_COST)) + 1
+        costs, whole = self._merges.costs, self._colour_scatter(1)
+        k = len(costs) + 1 - int(np.argmax(np.append(costs, 1) >= _LEAST_COST))
+        # Where a few regions of even colour explain the image, they are the answer: no fewer, and none cut in two.
+        counts = range(1, min(len(costs) + 1, _MOST_EVEN) + 1)
+        nearly, wholly = (
+            bisect_left(counts, -share * whole - 1e-6, key=lambda n: -self._colour_scatter(n)) + 1
+            for share in (1e-3, 1e-6)
+        )
+        if nearly in counts and nearly > k and self._colour_scatter(nearly - 1) > 2 * self._colour_scatter(nearly):
+            k = nearly  # noise would come down little by little
+        return min(k, wholly) if wholly in counts else k
 
     def labels(self, k: int | None = None) -> Labels:
         """k connected regions, numbered from 0. The regions of a larger k lie within those of a smaller one."""
         k = self.k if k is None else k
-        require_regions(k, self.photo, self.found.problem)
-        return np.asarray(self._merges.cut(k).astype(np.int32)[self._pieces])
+        require_regions(k, self._merges.leaves)
+        return np.asarray(self._merges.cut(k).astype(np.int32)[self._leaves[0].labels])
 
 
-def require_regions(k: int, photo: Photo, problem: EmbeddingProblem) -> None:
+def require_regions(k: int, most: int) -> None:
     require_count(k, "k")
-    if k > (most := min(problem.pieces.max() + 1, photo.levels.size // 3)):
+    if k > most:
         raise InputError(f"k is {k}, but this image allows at most {most} regions")
 
 

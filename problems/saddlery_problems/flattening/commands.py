@@ -10,12 +10,7 @@ import click
 from saddlery.cli import Batch, Job, solving_command
 from saddlery.commands.options import option
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS, TOL
-from saddlery_problems.image_commands import listed_images, single_input, with_images
-
-_MADE = tuple(
-    f".{role}.{kind}" for role in ("flat", "smooth", "reflectance", "shading", "factor") for kind in ("png", "tif")
-)
-"""In a folder, files with these endings are earlier results."""
+from saddlery_problems.image_commands import image_work, with_images
 
 _PARAMETERS = [
     with_images(),
@@ -50,14 +45,9 @@ def _photo_command(name: str, short_help: str) -> Callable[[Callable[..., Job | 
 
 
 def _work(images: tuple[Path, ...], sample: Path | None, **settings: Any) -> Job | Batch:
-    single = single_input(images, sample)
     from saddlery_problems.flattening.jobs import job
 
-    if single:
-        return job(*single, [single[0]], settings)
-    listed = listed_images(images, lambda found: [path for path in found if not path.name.endswith(_MADE)])
-    jobs = {str(image): partial(job, image, image.name, listed, settings) for image in listed}
-    return Batch(jobs, lambda done, outputs: outputs.facts.update(count=len(done)), "joint")
+    return image_work(images, sample, partial(job, settings=settings))
 
 
 @_photo_command("flatten", "Flatten or smooth a photograph, and keep its edges.")

@@ -1,6 +1,6 @@
 """What the two commands do: from a file to a job, and from the solved job to files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from saddlery_problems.images.photos import lossless_suffix
 from saddlery_problems.images.stacks import Pixels
 
 
-def job(path: Path, name: str, inputs: Sequence[Path], settings: Mapping[str, Any]) -> Job:
+def job(path: Path, name: str, inputs: Collection[str], settings: Mapping[str, Any]) -> Job:
     image, profile = read_photo(path)
     data = {
         "image": image,
@@ -27,8 +27,7 @@ def job(path: Path, name: str, inputs: Sequence[Path], settings: Mapping[str, An
         "smooth": settings["smooth"],
     }
     source = f"{image.shape} {image.dtype} {sha256(image.data).hexdigest()}"
-    kept = {str(path.resolve()) for path in inputs}
-    return Job(posed(Levels(image), **settings), name, data, source=source, inputs=kept)
+    return Job(posed(Levels(image), **settings), name, data, source=source, inputs=inputs)
 
 
 def _tell_size(outputs: Outputs, result: Result, image: Pixels) -> None:

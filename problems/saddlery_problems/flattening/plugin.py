@@ -16,13 +16,6 @@ def saddlery_problems() -> dict[str, Callable[..., Any]]:
 
 
 @hookimpl
-def saddlery_operators() -> dict[str, Any]:
-    from saddlery.operators import WindowDifferences
-
-    return {"WindowDifferences": WindowDifferences}
-
-
-@hookimpl
 def saddlery_finishers() -> dict[str, Callable[..., Any]]:
     from saddlery_problems.flattening.decomposition import finish_intrinsic
     from saddlery_problems.flattening.transform import finish_flattening

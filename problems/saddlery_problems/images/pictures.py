@@ -26,7 +26,7 @@ class Picture(NamedTuple):
         return self.pixels.shape if self.pixels.shape[2] > 4 else self.pixels.shape[:2]
 
 
-def _flattened(pixels: Pixels) -> Pixels:
+def without_alpha(pixels: Pixels) -> Pixels:
     """Transparent parts become a ground that is not an object itself, and on which a cut-out shows."""
     values: Pixels = pixels.astype(np.float32 if pixels.itemsize <= 2 else np.float64)
     if values.shape[2] not in (2, 4):
@@ -46,9 +46,9 @@ def _shown(plane: Plane, channel: int | str | None, path: Path) -> tuple[Pixels,
     if not plane.is_picture:
         index = chosen(path, plane.shape[2], channel, "--channel", "channels")
         stored = upright(plane, path)[..., index, None]
-        return _flattened(stored), full_scale(stored)
+        return without_alpha(stored), full_scale(stored)
     stored = upright(plane, path)
-    pixels = _flattened(stored)
+    pixels = without_alpha(stored)
     if channel is not None:
         names = ["red", "green", "blue"] if pixels.shape[2] == 3 else []
         pixels = pixels[..., chosen(path, pixels.shape[2], channel, "--channel", "channels", names), None]

@@ -85,7 +85,10 @@ def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Bo
     placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
     shown = np.flatnonzero(box.holds(placements))
     corners = placements[shown, 1:] - box[:2]
-    moved = (pieces[k]._replace(corner=tuple(at + pieces[k].corner)) for k, at in zip(placements[shown, 0], corners, strict=True))
+    moved = (
+        pieces[k]._replace(corner=tuple(at + pieces[k].corner))
+        for k, at in zip(placements[shown, 0], corners, strict=True)
+    )
     drawn(viewable(sample), zip((shown + 1).tolist(), moved, strict=True), _SAMPLE).save(path, compress_level=3)
 
 
@@ -98,7 +101,9 @@ def cover_by_tiles(
         raise click.BadParameter("the two levels must differ", param_hint="--levels")
     templates, mu = _templates(Source(image, *levels).foreground(box), cover)
     origin = ascii([image.resolve(), source.stamp()])
-    settings = ascii([origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]])
+    settings = ascii(
+        [origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
+    )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
     found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **options)
     pieces = [_centred(np.asarray(template, float)) for template in templates]
