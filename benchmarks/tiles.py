@@ -76,13 +76,9 @@ def by_tiles(f, templates):
             found = cover_tiles(path, templates, MU, folder, scheduler=client)
         done.set()
         sent, own = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent, time.thread_time() - own
-        files = list(folder.glob("*.h5"))
-        print(
-            f"tiles: {found.seconds:.0f} s, {len(found.placements)} objects, primal {found.primal:.1f}, gap {found.gap:.1e}"
-        )
-        print(
-            f"{found.tiles} tiles, {found.passes} pass, {len(files)} files of {sum(p.stat().st_size for p in files) / 1e6:.0f} MB"
-        )
+        sizes = [file.stat().st_size for file in folder.glob("*.h5")]
+        print(f"tiles: {found.seconds:.0f} s, {len(found.placements)} objects, primal {found.primal:.1f}")
+        print(f"gap {found.gap:.1e}, {found.tiles} tiles, {len(sizes)} files of {sum(sizes) / 1e6:.0f} MB")
         print(f"a worker's peak {max(peaks.values()) / 1e9:.2f} GB; network {sent / 1e6:.0f} MB; serial {own:.2f} s")
     return found
 

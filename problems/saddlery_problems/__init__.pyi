@@ -1,3 +1,4 @@
+from .contours.hierarchies import Hierarchy, hierarchy
 from .covering import Covering, Decomposition, Relaxed, cover, covering_problem, decompose
 from .embedding import (
     Embedding,
@@ -32,6 +33,7 @@ __all__ = [
     "Decomposition",
     "Embedding",
     "Flattening",
+    "Hierarchy",
     "Intrinsic",
     "Objects",
     "Photo",
@@ -52,6 +54,7 @@ __all__ = [
     "from_colour",
     "from_local_threshold",
     "from_marks",
+    "hierarchy",
     "intrinsic",
     "read_foreground",
     "read_image",

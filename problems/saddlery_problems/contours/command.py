@@ -8,7 +8,7 @@ import click
 from saddlery.commands.options import option
 from saddlery.commands.summary import echo_json, written_lines
 from saddlery.errors import SaddleryError
-from saddlery_problems.contours.methods import DEFAULT_LEVEL, MAP_SUFFIX, METHODS
+from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS
 from saddlery_problems.image_commands import listed_images, single_input, with_images, with_plane
 
 
@@ -51,7 +51,7 @@ def contours_command(images: tuple[Path, ...], sample: Path | None, as_json: boo
         else:
             click.echo("\n".join([*outputs.lines, *written_lines(outputs.files)]))
         return
-    listed = listed_images(images, lambda paths: [path for path in paths if not path.name.endswith(MAP_SUFFIX)])
+    listed = listed_images(images)
     runs, failed = [], []
     for image in listed:
         try:

@@ -116,9 +116,10 @@ def cover_by_tiles(
         facts = {"count": len(found.placements), "levels": levels, "mu": mu, "overlay_box": box}
         echo_json(facts | {name: getattr(found, name) for name in names} | outputs.files)
     else:
+        settings = f"--levels {levels[0]:.6g} {levels[1]:.6g} --mu {mu:.1f}"
         lines = [
             counted(len(found.placements), "object"),
-            f"settings     --levels {levels[0]:.6g} {levels[1]:.6g} --mu {mu:.1f}, with {counted(len(pieces), 'template')}",
+            f"settings     {settings}, with {counted(len(pieces), 'template')}",
             f"0/1 answer   is within {found.excess:.3%} of the best",
             values_line(Record(0, 0, found.primal, found.dual, found.gap), is_convex=True),
             f"run          {found.status} on {counted(found.tiles, 'tile')}, {found.seconds:.1f} s",
