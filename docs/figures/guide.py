@@ -12,7 +12,7 @@ from skimage import data
 from skimage.io import imread
 
 from saddlery_problems import find_objects, write_objects
-from saddlery_problems.objects.overlay import viewable
+from saddlery_problems.images.contrast import viewable
 
 HERE, SIDE = Path(__file__).parent, 440
 

@@ -21,6 +21,9 @@ from .images import (
     read_template,
     write_photo,
 )
+from .learning.learned import Learned, learn_templates
+from .learning.reading import read_outlines
+from .objects.dictionary import Dictionary, read_dictionary
 from .objects.finding import find_objects
 from .objects.foregrounds import from_colour, from_local_threshold, from_marks
 from .objects.found import Objects
@@ -31,10 +34,12 @@ from .tiling.covering import TiledCovering, cover_tiles
 __all__ = [
     "Covering",
     "Decomposition",
+    "Dictionary",
     "Embedding",
     "Flattening",
     "Hierarchy",
     "Intrinsic",
+    "Learned",
     "Objects",
     "Photo",
     "Picture",
@@ -56,9 +61,12 @@ __all__ = [
     "from_marks",
     "hierarchy",
     "intrinsic",
+    "learn_templates",
+    "read_dictionary",
     "read_foreground",
     "read_image",
     "read_marks",
+    "read_outlines",
     "read_photo",
     "read_picture",
     "read_template",

@@ -1,6 +1,6 @@
 """What `saddlery learn` does: from its options and files to a job, and from the solved job to files and a summary."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from saddlery import InputError
 from saddlery.cli import Job, Outputs
 from saddlery.result import EnergyResult
-from saddlery_problems.images import images_in, read_image, read_template
+from saddlery_problems.image_commands import listed_images
+from saddlery_problems.images import read_image, read_template
 from saddlery_problems.learning.learned import finish_learning, pose_learning
 from saddlery_problems.learning.outlined import whole_objects
 from saddlery_problems.learning.problem import LearningProblem
@@ -20,20 +21,14 @@ from saddlery_problems.learning.reading import read_outlines
 from saddlery_problems.learning.sheet import write_sheet
 from saddlery_problems.objects.arguments import checked
 from saddlery_problems.objects.dictionary import Dictionary, read_dictionary
-from saddlery_problems.objects.jobs import OWN_PICTURES, counted
+from saddlery_problems.objects.jobs import counted
 from saddlery_problems.objects.outputs import fingerprint
 from saddlery_problems.objects.posed import Polarity
 from saddlery_problems.objects.silhouettes import whole_foreground
 
 
-def _files(given: Iterable[Path]) -> list[Path]:
-    found = []
-    for path in given:
-        inside = [one for one in images_in(path) if not one.name.endswith(OWN_PICTURES)] if path.is_dir() else [path]
-        if not inside:
-            raise InputError(f"there are no images in {path}")
-        found += inside
-    return list({path.resolve(): path for path in found}.values())
+def _files(given: Sequence[Path]) -> list[Path]:
+    return listed_images(given) if given else []
 
 
 def _label_files(patterns: Sequence[str], images: list[Path]) -> tuple[list[Path], list[Path]]:

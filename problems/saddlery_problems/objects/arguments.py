@@ -33,7 +33,7 @@ def _mean_of_channels(image: ArrayLike, is_volume: bool) -> NDArray[Any]:
     return np.array(pixels, np.float32 if pixels.itemsize <= 2 else None)
 
 
-def _is_label_image(levels: NDArray[Any]) -> bool:
+def is_label_image(levels: NDArray[Any]) -> bool:
     """Exactly even patches on a ground of zero. Their values may be mere numbers, so only their being there counts."""
     left, right = levels[..., :-1], levels[..., 1:]
     inside = (left != 0) & (right != 0)
@@ -106,7 +106,7 @@ def checked(
             f"in {levels.ndim}-D the shape must be {', '.join(_SHAPES[levels.ndim])}{others}; got {name!r}"
         )
     request = Request(
-        _stretched(levels > levels.min() if polarity != "dark" and _is_label_image(levels) else levels),
+        _stretched(levels > levels.min() if polarity != "dark" and is_label_image(levels) else levels),
         name,
         *_diameters(diameter, max(levels.shape)),
         polarity,

@@ -1,29 +1,26 @@
 """`saddlery cover`. This module is imported for `--help`, so the numerical ones load only when it runs."""
 
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import click
 
 from saddlery.cli import Batch, Job, solving_command
+from saddlery_problems.image_commands import single_input, with_images, with_plane
 from saddlery_problems.objects import parameters
-
-_SAMPLES = {
-    "coins": "coins.png",
-    "cell": "cell.png",
-    "horse": "horse.png",
-    "hubble_deep_field": "hubble_deep_field.jpg",
-}
-"""Files that come inside scikit-image's wheel, so that no download is needed."""
 
 _FOREGROUNDS = "foreground", "marks", "foreground_colour", "background_colour", "local_threshold"
 _CLASHES = [_FOREGROUNDS, ("templates", "dictionary", "shape"), ("templates", "diameter"), ("page", "volume")]
 _NEEDS = {"turns": "templates", "scales": "templates", "mirror": "templates", "foreground_class": "foreground"}
+_WITH_TILES = {
+    *("images", "shape", "diameter", "polarity", "mu", "templates", "dictionary", "turns", "scales", "mirror"),
+    *("tile", "levels", "tol", "backend", "workers", "scheduler", "out", "as_json"),
+}
 _FROM_ONE: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N"}
 
 
-def _check_combination(ctx: click.Context) -> None:
+def _given_options(ctx: click.Context) -> dict[str, str]:
+    """Their flags by name, once it is certain that they go together."""
     flags = {str(parameter.name): parameter.opts[0] for parameter in ctx.command.params}
     given = {name for name in flags if ctx.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT}
     for group in _CLASHES:
@@ -32,13 +29,13 @@ def _check_combination(ctx: click.Context) -> None:
     for name, needed in _NEEDS.items():
         if name in given and needed not in given:
             raise click.UsageError(f"{flags[name]} goes with {flags[needed]}")
+    return {name: flag for name, flag in flags.items() if name in given}
 
 
 @solving_command(
     "cover", "saddlery_problems.objects.jobs:finish", short_help="Find and measure objects that may touch or overlap."
 )
-@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
-@click.option("--sample", type=click.Choice(list(_SAMPLES)), help="An image of scikit-image's, in place of IMAGE.")
+@with_images(["coins.png", "cell.png", "horse.png", "hubble_deep_field.jpg"])
 @click.option(
     "--shape",
     type=click.Choice(["disk", "ellipse", "rod", "square", "worm", "ball", "ellipsoid"]),
@@ -114,28 +111,39 @@ def _check_combination(ctx: click.Context) -> None:
     help="In --unit, for physical sizes in the table.  [default: the file's]",
 )
 @click.option("--unit", type=click.Choice(["nm", "um", "mm"]), default="um", help="Of --pixel-size and the table.")
-@click.option("--channel", metavar="N|NAME", help="One channel, from 1 or by name; or red, green or blue.")
-@click.option("--page", help="One page, or one plane of a z-stack.", **_FROM_ONE)
+@with_plane
 @click.option("--volume", is_flag=True, help="Take the pages as the planes of a volume.")
-@click.option("--time", help="One time point.", **_FROM_ONE)
-@click.option("--series", help="One of the separate images in a file.", **_FROM_ONE)
-def cover_command(images: tuple[Path, ...], sample: str | None, **options: Any) -> Job | Batch:
+@click.option("--tile", help="Cover a huge TIFF or Zarr image by tiles of this side.  [default: 1536]", **_FROM_ONE)
+@click.option(
+    "--levels",
+    type=(float, float),
+    metavar="GROUND OBJECTS",
+    help="With tiles, the image's values for the background and the objects.  [default: estimated]",
+)
+def cover_command(
+    images: tuple[Path, ...], sample: Path | None, tile: int | None, levels: tuple[float, float] | None, **options: Any
+) -> Job | Batch:
     """Find and measure the objects in each IMAGE, which may be a folder. They may touch or overlap.
 
     Writes a table, an overlay, a label TIFF, COCO JSON and ImageJ ROIs into the output folder, and for several images
     a joint table. Exits with 3 if the solver stopped short of the tolerance, and with 130 after Ctrl-C; the best
     answer so far is still written.
     """
-    if bool(images) == (sample is not None):
-        raise click.UsageError("give either an IMAGE or --sample, such as --sample coins")
-    if len(images) == 1 and not images[0].exists():
-        raise click.BadParameter(f"{click.format_filename(images[0])!r} does not exist.", param_hint="'IMAGE'")
-    _check_combination(click.get_current_context())
+    single, ctx = single_input(images, sample), click.get_current_context()
+    given = _given_options(ctx)
     from saddlery_problems.objects.jobs import Cover
+    from saddlery_problems.tiling.sources import needs_tiles
 
-    cover = Cover(**options)
-    if sample:
-        return cover.job(Path(str(resources.files("skimage.data") / _SAMPLES[sample])), cover.inputs([]), sample)
-    if len(images) == 1 and not images[0].is_dir():
-        return cover.job(images[0], cover.inputs(images))
-    return cover.batch(images)
+    cover, shared = Cover(**options), ctx.params
+    if tile or levels or (len(images) == 1 and needs_tiles(images[0], bool(shared["workers"] or shared["scheduler"]))):
+        if refused := [flag for name, flag in given.items() if name not in _WITH_TILES]:
+            raise click.UsageError(f"an image that is covered by tiles cannot take {' or '.join(refused)}")
+        if len(images) != 1:
+            raise click.UsageError("tiles are for one TIFF or Zarr image")
+        from saddlery_problems.tiling.jobs import cover_by_tiles
+
+        passed = {name: shared[name] for name in ("out", "as_json", "backend", "workers", "scheduler")}
+        cover_by_tiles(
+            images[0], cover, levels, tile=tile, tol=1e-4 if shared["tol"] is None else shared["tol"], **passed
+        )
+    return cover.job(single[0], cover.inputs(images), single[1]) if single else cover.batch(images)

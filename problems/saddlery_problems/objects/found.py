@@ -17,7 +17,7 @@ from saddlery_problems.objects.pieces import Mask, Piece
 _POWERS = {"area": 2, "volume": 3}
 
 
-def _geometry(piece: Piece, sides: Floats) -> dict[str, float]:
+def geometry(piece: Piece, sides: Floats) -> dict[str, float]:
     """Position and size, where a pixel has these sides."""
     points = (np.argwhere(piece.mask) + piece.corner) * sides
     centre, size, ndim = points.mean(axis=0), len(points) * float(sides.prod()), len(sides)
@@ -89,9 +89,9 @@ class Objects:
     def _row(self, number: int, piece: Piece) -> dict[str, Any]:
         (window, patch), ndim = piece.within(self.shape), len(self.shape)
         points = np.argwhere(piece.mask) + piece.corner
-        row = {"id": number, **_geometry(piece, np.ones(ndim)), "shape": self.settings["shape"]}
+        row = {"id": number, **geometry(piece, np.ones(ndim)), "shape": self.settings["shape"]}
         if self.spacing:
-            physical = _geometry(piece, np.array(self.spacing))
+            physical = geometry(piece, np.array(self.spacing))
             row |= {name: physical.pop(name) for name in ("angle", "tilt") if name in physical}
         row["intensity"] = float(self.image[window][patch].mean(dtype=float))
         row["hidden"] = float((self._depth[window][patch] > 1).mean())

@@ -1,7 +1,7 @@
 """What `saddlery cover` does: from its options and a file to a job, and from the solved job to files and a summary."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from hashlib import sha256
@@ -14,20 +14,19 @@ from numpy.typing import NDArray
 from saddlery import InputError, Result, SaddleProblem
 from saddlery.arrays import Floats
 from saddlery.cli import Batch, Job, Outputs
-from saddlery_problems.images import Picture, images_in, read_foreground, read_marks, read_picture, read_template
+from saddlery_problems.image_commands import listed_images, output_name
+from saddlery_problems.images import Picture, read_foreground, read_marks, read_picture, read_template
 from saddlery_problems.images.calibration import MICROMETRES
+from saddlery_problems.images.contrast import viewable
 from saddlery_problems.objects import foregrounds
 from saddlery_problems.objects.dictionary import Dictionary, read_dictionary
 from saddlery_problems.objects.finding import finish_objects, pose
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.outputs import fingerprint, write_all, write_joint_table
-from saddlery_problems.objects.overlay import viewable
 from saddlery_problems.objects.parameters import Colour
 from saddlery_problems.objects.posed import Polarity, resized
 from saddlery_problems.objects.shapes import variants
 from saddlery_problems.objects.thresholds import find_foreground
-
-OWN_PICTURES = ".overlay.png", ".labels.tif", ".templates.png"
 
 
 def _in_units(colour: Colour | None, picture: Picture) -> NDArray[Any] | None:
@@ -70,7 +69,7 @@ class Cover:
     series: int | None
 
     @cached_property
-    def _shapes(self) -> Dictionary | list[Floats]:
+    def shapes(self) -> Dictionary | list[Floats]:
         if self.dictionary:
             return read_dictionary(self.dictionary)
         templates = map(read_template, self.templates)
@@ -126,7 +125,7 @@ class Cover:
         foreground, inferred = self._foreground(image, picture)
         problem, found, atol = pose(
             picture.pixels,
-            self._shapes or self.shape,
+            self.shapes or self.shape,
             self.diameter,
             inferred.pop("polarity", self.polarity),
             foreground=foreground,
@@ -136,24 +135,18 @@ class Cover:
         )
         data = {"found": found, "levels": viewable(picture.pixels), "file_name": image.name, "inferred": inferred}
         data["is_range"] = isinstance(self.diameter, tuple)
-        parts = (f"{axis}-{''.join(filter(str.isalnum, str(choice)))}" for axis, choice in self._choices.items())
         source = fingerprint(picture.pixels, picture.spacing)
-        return Job(problem, ".".join([name or image.name, *parts]), data, atol, source, inputs)
+        return Job(problem, output_name(name or image.name, self._choices), data, atol, source, inputs)
 
-    def _images(self, folder: Path) -> Iterable[Path]:
-        """Without this command's earlier outputs, and without the files that go with the images."""
-        found = [path for path in images_in(folder) if not path.name.endswith(OWN_PICTURES)]
+    def _without_companions(self, found: list[Path]) -> list[Path]:
         others = {path.resolve() for path in (*map(self._companion, found), *self.templates) if path}
         return [path for path in found if path.resolve() not in others]
 
     def batch(self, given: Sequence[Path]) -> Batch:
-        listed = [image for path in given for image in (self._images(path) if path.is_dir() else [path])]
-        if not listed:
-            raise InputError(f"there are no images in {' or '.join(map(str, given))}")
-        images = list({image.resolve(): image for image in listed}.values())
+        images = listed_images(given, self._without_companions)
         inputs = self.inputs(images)
         source = sha256(ascii([sorted(path.resolve() for path in given), self._choices]).encode()).hexdigest()
-        return Batch({str(image): partial(self.job, image, inputs) for image in images}, _join, "joint", source)
+        return Batch({str(image): partial(self.job, image, inputs) for image in images}, _join, "joint", source, inputs)
 
 
 def counted(count: int, thing: str) -> str:

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from saddlery import InputError
 from saddlery.commands.outputs import Outputs, staged
 from saddlery.spreadsheets import as_text
+from saddlery_problems.images.contrast import viewable
 from saddlery_problems.objects.exports import write_coco, write_labels, write_rois
 from saddlery_problems.objects.found import Objects
-from saddlery_problems.objects.overlay import viewable, write_overlay
+from saddlery_problems.objects.overlay import write_overlay
 
 _IN_PIXELS = "x", "y", "z", "diameter", "area", "volume", "length", "width", "angle", "tilt"
 

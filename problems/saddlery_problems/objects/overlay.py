@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,23 +22,12 @@ _SLICES, _ACROSS, _GAP = 6, 3, 6
 _font = cache(ImageFont.load_default)
 
 
-def viewable(image: NDArray[Any]) -> NDArray[np.uint8]:
-    """In 8 bits, with its contrast stretched."""
-    sample = image.ravel()[:: max(1, image.size // 1_000_000)].astype(float)
-    low, high = np.quantile(sample, [0.001, 0.999]).tolist()
-    if high <= low:
-        low, high = float(image.min()), float(image.max())
-    levels = np.subtract(image, low, dtype=np.float32 if image.itemsize <= 2 else np.result_type(image, 1.0))
-    levels *= 255 / (high - low or 1)
-    return np.asarray(levels.clip(0, 255, out=levels), np.uint8)
-
-
 def _write(pen: ImageDraw.ImageDraw, place: Iterable[float], text: str, colour: str, size: int, anchor: str) -> None:
     x, y = place
     pen.text((x, y), text, colour, _font(size), anchor, stroke_width=1, stroke_fill="black")
 
 
-def _drawn(levels: NDArray[np.uint8], pieces: Iterable[tuple[int, Piece]], least_side: int) -> Image.Image:
+def drawn(levels: NDArray[np.uint8], pieces: Iterable[tuple[int, Piece]], least_side: int) -> Image.Image:
     picture = Image.fromarray(levels).convert("RGB")
     zoom = math.ceil(least_side / max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
@@ -67,7 +55,7 @@ def _slice(levels: NDArray[np.uint8], pieces: list[Piece], z: int) -> Image.Imag
         for number, piece in enumerate(pieces, 1)
         if 0 <= z - piece.corner[0] < len(piece.mask)
     ]
-    picture = _drawn(levels[z], cuts, _LEAST_SIDE // 2)
+    picture = drawn(levels[z], cuts, _LEAST_SIDE // 2)
     _write(ImageDraw.Draw(picture), (4, 4), f"z = {z}", "white", max(14, picture.height // 30), "la")
     return picture
 
@@ -76,7 +64,7 @@ def write_overlay(path: Path, objects: Objects, levels: NDArray[np.uint8]) -> No
     """`levels` is what `viewable` made of the image. A volume is shown as a few evenly spaced planes."""
     if len(objects.shape) == 2:
         flat = np.atleast_3d(levels)
-        sheet = _drawn(flat[..., :3] if flat.shape[2] > 2 else flat[..., 0], enumerate(objects.pieces, 1), _LEAST_SIDE)
+        sheet = drawn(flat[..., :3] if flat.shape[2] > 2 else flat[..., 0], enumerate(objects.pieces, 1), _LEAST_SIDE)
     else:
         depths = np.unique(((np.arange(_SLICES) + 0.5) * len(levels) / _SLICES).astype(int))
         slices = [_slice(levels, objects.pieces, z) for z in depths.tolist()]

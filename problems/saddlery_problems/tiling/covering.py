@@ -136,9 +136,9 @@ def cover_tiles(
     """`cover` for an image in a TIFF or Zarr file, of any size. Call it again to go on after a stop.
 
     Args:
-        folder: For the finished tasks, about 6 bytes a pixel. Every worker must see it and the image by these paths.
+        folder: For the finished tasks, about 5 bytes a pixel. Every worker must see it and the image by these paths.
         levels: The file's values for the background and for the objects. Between them the foreground is soft.
-        tile: The longest side of a tile. A worker needs about 400 bytes for each of its pixels.
+        tile: The longest side of a tile. A worker needs about 300 bytes for each of its pixels.
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
     started = time.perf_counter()

@@ -1,7 +1,8 @@
 """A foreground that is read from its file one window at a time."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,19 @@ from saddlery import InputError
 from saddlery.arrays import Floats, real_array
 from saddlery_problems.tiling.layout import Box
 
+_MOST_WHOLE = 4096**2
+
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def needs_tiles(path: Path, has_workers: bool) -> bool:
+    if not (has_workers and path.is_file() and path.suffix.lower() in (".tif", ".tiff", ".btf")):
+        return is_zarr(path)
+    with suppress(tifffile.TiffFileError), tifffile.TiffFile(path) as file:
+        return math.prod(file.pages.first.shape[:2]) > _MOST_WHOLE
+    return False  # the usual reader says what is wrong with it
 
 
 def _zarr_array(store: Any, path: Path) -> Any:
