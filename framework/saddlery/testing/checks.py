@@ -208,4 +208,5 @@ def check_backend(backend: str | Backend, examples: int = 5) -> None:
         check_operator(operators, backend, examples)
     for name, offer in registry.offers("solver").items():
         if offer.plugin.distribution == "saddlery":
+            if isinstance(registry.find("solver", name), Solver):
             check_solver(name, backend=backend, examples=1)

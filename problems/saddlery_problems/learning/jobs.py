@@ -27,8 +27,8 @@ from saddlery_problems.objects.posed import Polarity
 from saddlery_problems.objects.silhouettes import whole_foreground
 
 
-def _files(given: Sequence[Path]) -> list[Path]:
-    return listed_images(given) if given else []
+def _files(given: Iterable[Path]) -> list[Path]:
+    return listed_images(paths) if (paths := list(given)) else []
 
 
 def _label_files(patterns: Sequence[str], images: list[Path]) -> tuple[list[Path], list[Path]]:

@@ -37,7 +37,7 @@ def _busiest(source: Source) -> Box:
     """The most varied of some windows that are spread over the image."""
     boxes = Layout(source.shape(), _SAMPLE).tiles
     spread = np.random.default_rng(0).permutation(len(boxes))[:_SAMPLES]
-    return max((boxes[k] for k in spread), key=lambda box: float(source.values(box).std()))
+    return boxes[int(spread[np.argmax([source.values(boxes[k]).std() for k in spread])])]
 
 
 def _levels(sample: Floats, cover: Cover) -> tuple[float, float]:
