@@ -207,6 +207,5 @@ def check_backend(backend: str | Backend, examples: int = 5) -> None:
     for operators in strategies.OPERATORS.values():
         check_operator(operators, backend, examples)
     for name, offer in registry.offers("solver").items():
-        if offer.plugin.distribution == "saddlery":
-            if isinstance(registry.find("solver", name), Solver):
+        if offer.plugin.distribution == "saddlery" and isinstance(offer.value, Solver):
             check_solver(name, backend=backend, examples=1)

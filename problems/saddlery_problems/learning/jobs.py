@@ -1,6 +1,6 @@
 """What `saddlery learn` does: from its options and files to a job, and from the solved job to files and a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
