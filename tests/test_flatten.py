@@ -100,13 +100,31 @@ def test_an_image_far_from_its_types_white_is_taken_at_its_own_scale(dtype, unit
 
 
 @pytest.mark.parametrize("max_pixels", [10**6, 500])
+@pytest.mark.parametrize(("dtype", "unit", "offset"), [("u2", 4, 30000), ("u2", 1, 3000), ("f4", 1e-4, 0.5)])
+def test_a_narrow_range_on_an_offset_is_flattened_at_its_own_contrast(dtype, unit, offset, max_pixels):
+    image = (PHOTO * float(unit) + offset).astype(dtype)
+    flat, usual = (flatten(given, max_pixels=max_pixels).image.astype(float) for given in (image, PHOTO))
+    assert np.std((flat - offset) / unit - usual) < 1
+    parts = intrinsic(image, max_pixels=max_pixels)
+    np.testing.assert_allclose(parts.reflectance * parts.shading, image, rtol=1e-6)
+
+
+def test_hidden_colours_do_not_set_the_scale():
+    image = np.dstack([PHOTO * np.uint16(4) + 30000, np.full(PHOTO.shape[:2], 65535, np.uint16)])
+    image[:, 30:, 3] = 0
+    one, two = (flatten(given).image[:, :30].astype(int) for given in (image, image * (image[..., 3:] > 0)))
+    assert np.abs(one - two).max() <= 4
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+@pytest.mark.parametrize("max_pixels", [10**6, 500])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_alpha_is_kept_and_hidden_colours_do_not_bleed(channels, max_pixels):
+def test_alpha_is_kept_and_hidden_colours_do_not_bleed(channels, max_pixels, smooth):
     alpha = np.zeros(PHOTO.shape[:2], np.uint8)
     alpha[5:-5, 7:-7], alpha[10:-10, 12:-12] = 128, 255
     image = np.dstack([PHOTO[..., :channels], alpha])
     other = np.where(alpha[..., None] > 0, image, 0)
-    one, two = (flatten(given, max_pixels=max_pixels).image for given in (image, other))
+    one, two = (flatten(given, smooth=smooth, max_pixels=max_pixels).image for given in (image, other))
     np.testing.assert_array_equal(one[..., -1], alpha)
     assert np.abs(one.astype(int) - two)[alpha > 0].max() <= 1
 

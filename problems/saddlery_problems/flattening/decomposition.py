@@ -34,12 +34,13 @@ def finish_intrinsic(problem: SaddleProblem, result: Result, image: Pixels) -> I
     from saddlery_problems.flattening.shading import log_shading  # slow to import, and `flatten` does without
 
     levels, planes = Levels(image), solved_planes(problem)
-    zero, opacity = levels.unit(np.zeros(1)), levels.opacity(planes.shape[-2:])
-    logarithm = log_shading(planes - zero, result.x - zero, opacity)
-    brightest = ((planes - zero).max(axis=0) / np.exp(logarithm))[... if opacity is None else opacity > 0]
+    span, opacity = levels.white - levels.black, levels.opacity(planes.shape[-2:])
+    lit = levels.restored(planes) / span  # light multiplies, so an offset must stay
+    logarithm = log_shading(lit, levels.restored(result.x) / span, opacity)
+    brightest = (lit.max(axis=0) / np.exp(logarithm))[... if opacity is None else opacity > 0]
     # White is the brightest reflectance, unless that is only a few highlights.
     if (peak := min(np.quantile(brightest, [0.99, 0.999]) * [1.15, 1])) > 0:
-        logarithm += np.log(peak / (1 - zero))
+        logarithm += np.log(peak * span / levels.white)
 
     reflectance = levels.samples.copy()
     shading = np.ones(reflectance.shape, np.promote_types(image.dtype, np.float32))

@@ -14,6 +14,8 @@ from saddlery_problems.images.stacks import Pixels, full_scale
 
 _BAND = 2**16
 """Pixels that are worked on at once, so that a large photograph never exists whole as floats."""
+_NARROW = 1 / 12, 1 / 6
+"""An image whose range is below the first share of white is stretched in full, and above the second not at all."""
 
 
 class Levels:
@@ -47,18 +49,43 @@ class Levels:
         step = max(_BAND // self.shape[1], 1)
         return (slice(start, start + step) for start in range(0, self.shape[0], step))
 
+    def _ends(self, step: int, tail: float) -> tuple[float, float]:
+        """The low and the high quantile of every `step`-th row and column, without transparent pixels."""
+        samples = self.samples[::step, ::step]
+        values = samples[..., : self.channels]
+        if samples.shape[2] > self.channels and (is_visible := samples[..., -1] > 0).any():
+            values = values[is_visible]
+        low, high = np.quantile(values.astype(float), [tail, 1 - tail]) if tail else (values.min(), values.max())
+        return float(low), float(high)
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """A few hot or dead pixels do not set the scale."""
+        return self._ends(math.isqrt(self.colours.size // 2**18) + 1, 0.001)
+
     @cached_property
     def white(self) -> float:
         """The number type's, unless the image is far below it or above it, as 12-bit data and radiances are."""
-        nominal, step = full_scale(self.image), math.isqrt(self.colours.size // 2**18) + 1
-        bright = float(np.quantile(self.colours[::step, ::step].astype(float), 0.999))
+        nominal, bright = full_scale(self.image), self._range[1]
         if nominal / 4 < bright <= 1.1 * nominal:
             return nominal
-        # A few hot pixels do not set the scale, unless they are all there is.
         return next((top for top in (bright, self.greatest) if top > self.black), self.black + 1)
 
+    @cached_property
+    def _window(self) -> tuple[float, float]:
+        """The values that are solved as 0 and 1: black and white, or the image's own range if that is narrow."""
+        low, high = self._range if self._range[0] < self._range[1] else self._ends(1, 0)
+        own = float(np.interp((high - low) / (self.white - self.black), _NARROW, (1, 0))) if low < high else 0
+        return own * low + (1 - own) * self.black, own * high + (1 - own) * self.white
+
     def unit(self, values: Pixels) -> Floats:
-        return (values.astype(np.float64) - self.black) / (self.white - self.black)
+        low, high = self._window
+        return (values.astype(np.float64) - low) / (high - low)
+
+    def restored(self, values: Floats) -> Floats:
+        """Undoes `unit`."""
+        low, high = self._window
+        return values.astype(np.float64) * (high - low) + low
 
     def working_shape(self, max_pixels: int) -> tuple[int, int]:
         """The image's own shape, or the largest of like proportions within the limit."""

@@ -45,6 +45,13 @@ def lab(planes: Floats) -> NDArray[np.float32]:
     return np.ascontiguousarray(rgb2lab(rgb, channel_axis=0)[: len(planes)])
 
 
+def _blurred(lightness: NDArray[Any], opacity: Floats | None) -> NDArray[Any]:
+    """Transparent pixels count for nothing."""
+    if opacity is None:
+        return np.asarray(gaussian(lightness, 0.7))
+    return np.asarray(gaussian(lightness * opacity, 0.7) / np.maximum(gaussian(opacity, 0.7), 1e-30))
+
+
 def _largest_step(lightness: NDArray[Any], here: tuple[Any, ...], offset: tuple[int, int]) -> NDArray[Any]:
     """The largest change from one pixel to the next, on the line from each pixel in `here` to its partner."""
     rows, columns = here[-2:]
@@ -56,7 +63,7 @@ def _largest_step(lightness: NDArray[Any], here: tuple[Any, ...], offset: tuple[
 def _affinities(planes: Floats, opacity: Floats | None, K: WindowDifferences, smooth: bool) -> Floats:
     """One for each pair, shaped like one channel of K's output."""
     colours, weights = lab(planes), np.zeros(K.output_shape[1:])
-    lightness = gaussian(colours[0], 0.7) if smooth else None
+    lightness = _blurred(colours[0], opacity) if smooth else None
     colours[0] *= _LIGHTNESS
     for offset, (plane, here, there) in zip(K.offsets, K.planes(weights), strict=True):
         if not plane.size:
@@ -93,6 +100,6 @@ def flattening_problem(
 ) -> SaddleProblem:
     """Minimise |x - image|² / 2 + the sum over pairs and channels of w |x_i - x_j|. Arguments are as for `flatten`.
 
-    x is shaped (channels, rows, columns), with black at 0 and white at 1.
+    x is shaped (channels, rows, columns), with black at 0 and white at 1. A narrow range is stretched to those.
     """
     return posed(Levels(image), strength, smooth, pairs, max_pixels)

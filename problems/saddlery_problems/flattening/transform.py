@@ -21,7 +21,7 @@ class Flattening:
     image: Pixels = field(repr=False)
     """With the input's shape, number type and alpha."""
     result: Result
-    """The certificate. Its x is shaped (channels, rows, columns), at the size that was solved, with white at 1."""
+    """The certificate. Its x is shaped (channels, rows, columns), at the size and on the scale that were solved."""
 
 
 def solved_planes(problem: SaddleProblem) -> Floats:
@@ -36,7 +36,7 @@ def finish_flattening(problem: SaddleProblem, result: Result, image: Pixels) -> 
     samples = levels.samples.copy()
     for rows, flat in enlarged(levels, solved_planes(problem), result.x, are_colours=True):
         # The optimum lies within the image's range, so clipping only brings an iterate nearer to it.
-        values = np.clip(flat * (levels.white - levels.black) + levels.black, levels.least, levels.greatest)
+        values = np.clip(levels.restored(flat), levels.least, levels.greatest)
         samples[rows, :, : levels.channels] = levels.stored(values)
     return Flattening(samples.reshape(image.shape), result)
 
