@@ -104,6 +104,23 @@ def test_levels_are_nested_connected_and_those_of_the_contour_map(method):
     assert [found.labels(found.level_for(k)).max() + 1 for k in range(1, 30)] == list(range(1, 30))
 
 
+@pytest.mark.parametrize(("side", "shape"), [(40, (120, 160)), (27, (123, 171))])
+def test_a_chequerboard_gives_its_squares_and_no_specks(side, shape):
+    row, column = np.indices(shape) // side
+    labels, truth = hierarchy((row + column) % 2 == 1).labels(), row * (column.max() + 1) + column
+    assert labels.max() == truth.max()
+    assert region_scores(labels, truth).covering > 0.98
+
+
+@pytest.mark.parametrize("seed", [1, 2, 7])
+def test_even_tiles_of_different_colours_stay_apart(seed):
+    colours = np.random.default_rng(seed).permutation(list(itertools.product((30, 130, 230), (30, 230), (30, 230))))
+    truth = np.arange(12).reshape(3, 4).repeat(40, axis=0).repeat(40, axis=1)
+    labels = hierarchy(colours[truth].astype(np.uint8)).labels()
+    assert labels.max() == 11
+    assert region_scores(labels, truth).covering > 0.98
+
+
 def test_the_embedding_changes_the_default_and_runs_repeat():
     views = list(map(View(photo_of(PHOTO).lab()).scaled, SCALES))
     assert first_regions(views, "pfe", "auto")[1].cues()[:, :2].std(axis=0).min() > 0.05

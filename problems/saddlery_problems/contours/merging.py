@@ -34,6 +34,12 @@ def border_chances(model: Mapping[str, Any], cues: Floats) -> Floats:
     return np.asarray(expit(hidden @ model["output"] + z @ model["direct"] + model["bias"]))
 
 
+def judged(model: Mapping[str, Any], regions: Regions) -> Floats:
+    """The model's chances, raised at plain borders. Photographs have too few of those for it to have learnt them."""
+    chances = border_chances(model, regions.cues())
+    return np.asarray(chances + 0.9 * (1 - chances) * regions.plainness())
+
+
 def merge(leaves: Indices, regions: Regions, judge: Judge) -> Dendrogram:
     size, first, second = len(regions.areas), regions.first, regions.second
     owners, turns, strengths = np.arange(size), np.zeros(len(first)), np.zeros(len(first))

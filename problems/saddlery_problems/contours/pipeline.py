@@ -10,19 +10,19 @@ from saddlery.arrays import Floats, Indices
 from saddlery_problems.contours.edges import Edges, brought_to, resized
 from saddlery_problems.contours.globalising import embedded, joined
 from saddlery_problems.contours.halfdiscs import Planes
-from saddlery_problems.contours.merging import border_chances, merge
+from saddlery_problems.contours.merging import judged, merge
 from saddlery_problems.contours.methods import Method
 from saddlery_problems.contours.network import fitted
 from saddlery_problems.contours.regions import Regions
 from saddlery_problems.contours.views import View
-from saddlery_problems.contours.watershed import Arcs, Dendrogram, aligned, mean_boundary, watershed
+from saddlery_problems.contours.watershed import Arcs, Dendrogram, aligned, mean_boundary, watershed, without_specks
 
 
 def first_regions(views: Sequence[View], embedding: str | None, backend: str | Backend) -> tuple[Indices, Regions]:
     """What trained merging starts from: the basins of the trained edges of all scales."""
     view = views[0]
     chances = np.stack([resized(plane, view.shape) for one in views for plane in one.chances]).clip(0, 1)
-    basins = watershed(local := view.trained_edges(chances)).basins
+    basins = without_specks(watershed(local := view.trained_edges(chances)).basins, view.lab)
     channels = embedded(embedding, view.lab, local, basins, backend, starts=4)
     edges = np.stack([local.strength, *chances, view.mpb.strength, view.contrast])
     return basins, Regions.of(view, basins, edges, channels)
@@ -49,7 +49,7 @@ def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, back
     """With its heights as levels: a sigmoid takes them into [0, 1], and the method's best height to 0.5."""
     if method.grouping == "trained":
         leaves, regions = first_regions(views, method.embedding, backend)
-        found = merge(leaves, regions, lambda regions, _: border_chances(fitted("merging"), regions.cues()))
+        found = merge(leaves, regions, lambda regions, _: judged(fitted("merging"), regions))
     elif method.grouping == "aligned":
         scales = [_arcs(view, method, edges, backend) for view in views]
         found = aligned(scales[0], list(map(mean_boundary, scales)))

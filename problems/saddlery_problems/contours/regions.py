@@ -51,12 +51,14 @@ class Regions:
         mosaic, (rows, columns) = Mosaic(labels), labels.shape
         pixels, unit = np.indices(labels.shape), _USUAL_SIDE / np.sqrt(labels.size)
         rim = np.pad(np.zeros(np.maximum(np.subtract(labels.shape, 2), 0)), 1, constant_values=1)[:rows, :columns]
+        calm, colour = (1 - view.contrast.astype(float)) ** 4 / labels.size, view.lab / 20
         planes = {
+            "calm": calm * np.stack([np.ones(labels.shape), *colour, np.sum(colour**2, axis=0)]),
             "area": np.full(labels.shape, 1 / labels.size),
             "rim": rim / rim.sum(),
             "place": (pixels + 0.5) / np.reshape(labels.shape, (2, 1, 1)) / labels.size,
             "colour": view.lab / (20 * labels.size),
-            "squares": (view.lab / 20) ** 2 / labels.size,
+            "squares": colour**2 / labels.size,
             "busy": np.stack([edges[0], view.contrast]) / labels.size,
         }
         by_region = adding(labels.ravel(), len(mosaic.areas))
@@ -68,6 +70,7 @@ class Regions:
         cracks = {
             "length": [np.ones(len(one))],
             "edges": [*strengths, np.log(chief + 0.01), chief**2, chief < 0.1, chief < 0.25, other - one == 1],
+            "contrast": [(view.contrast.flat[one] + view.contrast.flat[other]) / 2],
             "steps": [np.sqrt(steps)],
             "place": [y, x, y * y, x * x, x * y],
         }
@@ -89,6 +92,21 @@ class Regions:
     def strengths(self) -> Floats:
         """Each border's mean of the chief edge map."""
         return self.along["edges"][:, 0] / self.lengths
+
+    def plainness(self) -> Floats:
+        """From 0 to 1: how surely each border is a clear step between two sizeable regions of even colour.
+
+        Pixels on edges hardly count in a region's colour, since the border may be a pixel off. The step is that of
+        the colours or that at the border itself, which keeps apart like regions that touch at a corner.
+        """
+        moments = self.inside["calm"][:, 1:] / self.inside["calm"][:, :1]
+        colours, pair = moments[:, :3], np.stack([self.first, self.second])
+        spreads = np.sqrt(np.maximum(moments[:, 3] - np.sum(colours**2, axis=1), 0)) + 0.05
+        contrast = self.along["contrast"][:, 0] / self.lengths
+        between = np.linalg.norm(colours[self.first] - colours[self.second], axis=1)
+        clarity = np.maximum(between, 0.4 * contrast / (1 - contrast)) / spreads[pair].max(axis=0)
+        sizeable = np.interp(self.areas[pair].min(axis=0), (0.0005, 0.002), (0, 1))
+        return np.asarray(np.interp(clarity, (4, 8), (0, 1)) * sizeable)
 
     def merged(self, groups: Indices) -> Self:
         count, one, other = groups.max() + 1, groups[self.first], groups[self.second]

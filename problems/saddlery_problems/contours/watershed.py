@@ -9,6 +9,10 @@ from PIL import Image
 
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.contours.edges import Edges
+from saddlery_problems.contours.halfdiscs import Planes
+
+_SPECK = 8
+"""Pixels."""
 
 
 class Dendrogram(NamedTuple):
@@ -49,6 +53,17 @@ def watershed(edges: Edges) -> Arcs:
     basins = hg.CptRegionAdjacencyGraph.get_vertex_map(graph).reshape(edges.strength.shape)
     first, second = (ends.copy() for ends in graph.edge_list())  # those are views of the graph's own memory
     return Arcs(basins, first, second, hg.attribute_edge_length(graph), strengths)
+
+
+def without_specks(basins: Indices, lab: Planes) -> Indices:
+    """The pixels of tiny basins go to the neighbours of like colour. Such basins form where edges cross."""
+    is_kept = np.bincount(basins.ravel()) > _SPECK
+    if is_kept.all() or is_kept.sum() < 2:
+        return basins
+    grid = hg.get_4_adjacency_graph(basins.shape)
+    steps = hg.weight_graph(grid, np.dstack(list(lab)), hg.WeightFunction.L2_squared)
+    seeds = (np.cumsum(is_kept) * is_kept)[basins]
+    return np.asarray(hg.labelisation_seeded_watershed(grid, steps, seeds).reshape(basins.shape) - 1)
 
 
 def mean_boundary(arcs: Arcs) -> Dendrogram:
