@@ -18,8 +18,8 @@ from scipy.signal import fftconvolve
 from saddlery import ConvergenceWarning, InputError, resume, solve
 from saddlery.workspace import Workspace
 from saddlery_problems import cover, find_objects, variants
-from saddlery_problems.learning import canvas
-from saddlery_problems.learning.halves import template_problem
+from saddlery_problems.learning import canvas, splitting
+from saddlery_problems.learning.halves import place, template_problem
 from saddlery_problems.learning.layout import Layout, Placement
 from saddlery_problems.learning.learned import learn_templates, pose_learning
 from saddlery_problems.learning.moves import alternate
@@ -114,7 +114,7 @@ def test_the_template_half_is_the_linear_program_with_the_roles_swapped():
         problem.canvas.flat(*(problem.canvas.corners[0] + at))
         for at in [(13, 13), (14, 14), (15, 16), (16, 17), (17, 19)]
     )
-    layout = Layout(problem, problem.start, [0], [Placement(0, 0, int(place)) for place in places])
+    layout = Layout(problem, problem.start, [0], [Placement(0, 0, int(at)) for at in places])
     worth, penalty, B = problem.canvas.worth, problem.canvas.penalty, np.zeros((problem.canvas.worth.size, 64))
     for placement in layout.placed.values():
         B[placement.place + problem.warps[0].offsets, problem.warps[0].sources] += 1
@@ -166,6 +166,47 @@ def test_hard_sets_of_shapes(shapes):
     found = learn_templates([scene(shapes, seed, (120, 120), noise=0.02) for seed in range(4)], size=21)
     assert worst_iou(shapes, found.templates) > 0.9
     assert len(found.templates) == len({shape.tobytes() for shape in shapes})
+
+
+def grid(shapes, across, step=28):
+    cells = [np.pad(shapes[k % len(shapes)], (5, step - 20)) for k in range(across**2)]
+    return np.block([cells[row : row + across] for row in range(0, across**2, across)])
+
+
+DISK, SQUARE = np.hypot(X, Y) < 7.5, (abs(X) < 7) & (abs(Y) < 7)
+
+
+@pytest.mark.parametrize("size", [17, 21, 27])
+def test_like_shapes_on_a_grid_do_not_share_a_template(size):
+    found = learn_templates(grid([DISK, SQUARE], 12), size, backend="scipy")
+    assert (found.counts, found.explained) == ([72, 72], 1)
+
+
+def placed(image, template, size):
+    problem = pose_learning(image, size, start=[template], grow=True).problem
+    workspace = Workspace(problem, "scipy")
+    return workspace, place(workspace, Layout(problem, problem.start, [0], []))
+
+
+@pytest.mark.parametrize(("shapes", "areas"), [([DISK, SQUARE], [169, 177]), ([DISK & SQUARE], [157])])
+def test_a_template_is_split_if_its_placements_are_of_two_kinds(shapes, areas):
+    layout = splitting.in_two(*placed(grid(shapes, 6), DISK & SQUARE, 21), 0)
+    assert sorted(layout.templates[k].sum() for k in layout.used) == areas
+
+
+@pytest.mark.parametrize(("across", "rings"), [(2, 1), (8, 4)])
+def test_a_block_of_equal_parts_becomes_one_part_if_the_energy_falls(across, rings):
+    layout = splitting.as_one_part(*placed(grid([RING], across), grid([RING], 2), 45), 0)
+    assert (layout.templates[0].sum(), len(layout.placed)) == (rings * RING.sum(), across**2 / rings)
+
+
+@pytest.mark.parametrize("size", [3, 5, 7])
+def test_equal_dots_are_a_shape(size):
+    dots = np.zeros((150, 150), bool)
+    for row, column in np.random.default_rng(0).integers(0, 147, (40, 2)):
+        dots[row : row + 2, column : column + 2] = True
+    found = learn_templates(dots, size, backend="scipy")
+    assert (found.counts, found.explained) == ([40], 1)
 
 
 def test_one_template_stands_for_its_turns_and_scales():

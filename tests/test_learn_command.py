@@ -13,6 +13,7 @@ from saddlery.cli import main
 from saddlery_problems import find_objects, write_objects
 from saddlery_problems.learning.outlined import whole_objects
 from saddlery_problems.learning.reading import read_outlines
+from saddlery_problems.learning.solver import Alternation
 from saddlery_problems.objects.dictionary import read_dictionary
 from test_learn import CROSS, RING, SHAPES, WEDGE, outlined_scene, scene, worst_iou
 
@@ -51,6 +52,26 @@ def test_a_stopped_command_resumes_and_writes_its_files():
     assert "alternation" in run("inspect", "run.h5")
     assert "3 templates in 54 placements" in run("resume", "run.h5", "--max-iterations", 99)
     assert len(read_dictionary("saddlery-out/masks.templates.h5").templates) == 3
+
+
+@pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")
+@pytest.mark.parametrize("arguments", ["masks --start ring.png --max-iterations 0", "--labels all.png --time-limit 0"])
+def test_a_run_that_stops_before_any_placement_says_so(arguments):
+    Image.fromarray(np.pad(RING, 2)).save("ring.png")
+    Image.fromarray(LABELS.astype(np.uint8)).save("all.png")
+    assert "no template yet" in run("learn", *arguments.split(), status=3)
+
+
+def test_another_dictionary_gets_another_name():
+    Image.fromarray(np.pad(RING, 2)).save("ring.png")
+    settings = "--size 21", "--start ring.png", "--start ring.png --nu 2", "--size 21 --tol 0.1", "--size 21"
+    facts = [run("learn", "masks", *one.split(), "--backend", "scipy", "--json") for one in settings]
+    stems = [Path(one["dictionary"]).name.removesuffix(".templates.h5") for one in facts]
+    assert stems == ["masks", "masks-2", "masks-3", "masks-4", "masks"]
+
+
+def test_the_help_gives_the_solvers_own_tolerance():
+    assert f"its own --tol is {Alternation.default_tol}." in " ".join(run("learn", "--help").split())
 
 
 def test_a_folder_of_pictures_is_a_start():

@@ -9,6 +9,8 @@ from saddlery.cli import Job, solving_command
 from saddlery_problems.objects import parameters
 
 _PRICE = click.FloatRange(0, min_open=True)
+_SHAPING = "backend", "solver", "tol", "time_limit", "max_iterations"
+"""The shared options that can change the dictionary."""
 
 
 @solving_command("learn", "saddlery_problems.learning.jobs:finish", short_help="Learn templates from examples.")
@@ -45,7 +47,7 @@ def learn_command(images: tuple[Path, ...], labels: tuple[str, ...], **options: 
 
     With --size it finds the shapes that recur in masks or images, with noise and overlaps. With --start it refits and
     prunes your templates. With --labels it spans the shapes of outlined objects. Writes an HDF5 file and a contact
-    sheet. --tol is the share of the energy that a step must gain, by default 0.002.
+    sheet. Its solver has no gap, and its own --tol is 0.002.
     """
     if not images and not labels:
         raise click.UsageError("give an IMAGE or --labels")
@@ -53,4 +55,5 @@ def learn_command(images: tuple[Path, ...], labels: tuple[str, ...], **options: 
         raise click.UsageError("give --size, --start or --labels")
     from saddlery_problems.learning.jobs import job
 
-    return job(images, labels, **options)
+    shared = click.get_current_context().params
+    return job(images, labels, [shared[name] for name in _SHAPING], **options)

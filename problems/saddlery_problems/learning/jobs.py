@@ -1,7 +1,6 @@
 """What `saddlery learn` does: from its options and files to a job, and from the solved job to files and a summary."""
 
 from collections.abc import Iterable, Sequence
-from hashlib import sha256
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -71,6 +70,7 @@ def _start(files: list[Path]) -> Dictionary | list[Any] | None:
 def job(
     given: Sequence[Path],
     patterns: Sequence[str],
+    solving: Sequence[object],
     start: Sequence[Path],
     polarity: Polarity | None,
     name: str | None,
@@ -83,7 +83,8 @@ def job(
     else:
         examples = [_foreground(image, polarity) for image in images]
     problem, data = pose_learning(examples, start=_start(starts), labels=outlines, **settings)
-    source = sha256("".join(map(fingerprint, problem.foregrounds)).encode()).hexdigest()
+    choices = problem.mu, problem.nu, problem.turns, problem.scales, problem.mirror, problem.grow, problem.seed
+    source = fingerprint(problem.start, list(map(fingerprint, problem.foregrounds)), choices, data, solving)
     inputs = {str(path.resolve()) for path in (*images, *starts, *labels)}
     return Job(problem, name or (given[0] if given else Path(patterns[0])).resolve().name, data, 0.0, source, inputs)
 

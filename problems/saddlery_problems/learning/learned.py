@@ -151,6 +151,7 @@ def finish_learning(
     counts = np.bincount(placements[:, 1], minlength=len(templates))
     order = np.argsort(-counts, kind="stable")
     placements = np.column_stack([placements[:, 0], np.argsort(order)[placements[:, 1]], placements[:, 2:]])
+    order = order[counts[order] > 0]  # a run may stop before its starting templates are placed
     covered = (problem.depth(result.point) > 0) & (problem.canvas.worth + problem.canvas.penalty > 0)
     shown = problem.canvas.painted([denoised(f) for f in problem.foregrounds], bool)
     return Learned(

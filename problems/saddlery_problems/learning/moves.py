@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from saddlery.workspace import Workspace
-from saddlery_problems.learning import seeding
+from saddlery_problems.learning import seeding, splitting
 from saddlery_problems.learning.halves import fit, place
 from saddlery_problems.learning.layout import Layout, Placement
 from saddlery_problems.learning.matching import Matcher
@@ -51,6 +51,10 @@ def add(workspace: _Workspace, layout: Layout, random: np.random.Generator, pati
         seeded = seeding.from_pair if len(tried) % 2 else seeding.from_outline
         trial = seeding.inserted(workspace, matcher, layout, seeded(matcher, problem, at))
         layout, failures = trial, (failures + 1) * (trial is layout)
+    for split in splitting.as_one_part, splitting.in_two:
+        for k in layout.used:
+            if time.perf_counter() < deadline and k in layout.used:
+                layout = split(workspace, layout, k)
     return layout
 
 

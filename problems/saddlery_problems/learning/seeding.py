@@ -89,7 +89,7 @@ def from_outline(matcher: Matcher, problem: LearningProblem, place: int) -> Mask
     return _voted(matcher, _voted(matcher, _common(matcher.views(matches, size), size), size), size)
 
 
-def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
+def are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
     """Whether a pose between the given ones takes one to the other. Finer poses would pay, but are no new shape."""
     points, centre = np.argwhere(one), np.mean(other.nonzero(), axis=1, keepdims=True)
     spread = max(problem.scales) / min(problem.scales)
@@ -104,7 +104,7 @@ def _are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
 
 def _is_plainly_new(layout: Layout, shape: Mask, matches: Matches) -> bool:
     """Whether several places show nearly all of its outline, although no template is like it."""
-    twins = (_are_twins(layout.problem, shape, layout.templates[k]) for k in layout.used)
+    twins = (are_twins(layout.problem, shape, layout.templates[k]) for k in layout.used)
     return int(np.sum(matches.scores > 0.85)) >= _VOTERS and not any(twins)
 
 
@@ -125,7 +125,7 @@ def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: La
     if not trial.beats(layout) and _is_plainly_new(layout, shape, matches):
         trial = place(workspace, trial)  # single exchanges cannot undo a template that covers several objects
     for twin in trial.used if len(trial.problem.poses) > 1 and k in trial.used else []:
-        if twin != k and _are_twins(trial.problem, trial.templates[k], trial.templates[twin]):
+        if twin != k and are_twins(trial.problem, trial.templates[k], trial.templates[twin]):
             trial = Substitutes(trial).without(trial, twin, math.inf) or trial
     return trial if trial.beats(layout) else layout
 
@@ -139,11 +139,12 @@ def troubled_place(matcher: Matcher, layout: Layout, tried: list[int], random: n
     shape = tuple(n // cell + 1 for n in canvas.shape)
     counts = np.bincount(rows // cell * shape[1] + columns // cell, minlength=shape[0] * shape[1]).reshape(shape)
     trouble = ndimage.correlate(counts, np.ones((3, 3), int), mode="constant") * (counts > 0)
-    trouble = trouble - np.quantile(trouble[trouble > 0], 0.1) if trouble.any() else trouble
+    usual = np.quantile(trouble[trouble > 0], 0.1) if trouble.any() else 0
     for row, column in (divmod(at, canvas.shape[1]) for at in tried):
         trouble[max(row // cell - 1, 0) : row // cell + 2, max(column // cell - 1, 0) : column // cell + 2] = 0
-    cells = np.flatnonzero(trouble > problem.mu / 3)
-    if not len(cells):
+    if len(cells := np.flatnonzero(trouble > usual + problem.mu / 3)):
+        trouble = trouble - usual
+    elif not len(cells := np.flatnonzero(trouble > problem.mu)):  # equal objects stand out from no usual level
         return None
     # Not the worst: that is a clump, and a shape shows best where it lies alone.
     chosen = random.choice(

@@ -1,4 +1,4 @@
-"""Alternates the two convex halves, between moves that add, join, shift and drop templates."""
+"""Alternates the two convex halves, between moves that add, join, split, shift and drop templates."""
 
 from dataclasses import dataclass
 from functools import partial
