@@ -182,21 +182,21 @@ def test_like_shapes_on_a_grid_do_not_share_a_template(size):
     assert (found.counts, found.explained) == ([72, 72], 1)
 
 
-def placed(image, template, size):
+def placed(backend, image, template, size):
     problem = pose_learning(image, size, start=[template], grow=True).problem
-    workspace = Workspace(problem, "scipy")
+    workspace = Workspace(problem, backend)
     return workspace, place(workspace, Layout(problem, problem.start, [0], []))
 
 
 @pytest.mark.parametrize(("shapes", "areas"), [([DISK, SQUARE], [169, 177]), ([DISK & SQUARE], [157])])
-def test_a_template_is_split_if_its_placements_are_of_two_kinds(shapes, areas):
-    layout = splitting.in_two(*placed(grid(shapes, 6), DISK & SQUARE, 21), 0)
+def test_a_template_is_split_if_its_placements_are_of_two_kinds(backend, shapes, areas):
+    layout = splitting.in_two(*placed(backend, grid(shapes, 6), DISK & SQUARE, 21), 0)
     assert sorted(layout.templates[k].sum() for k in layout.used) == areas
 
 
 @pytest.mark.parametrize(("across", "rings"), [(2, 1), (8, 4)])
-def test_a_block_of_equal_parts_becomes_one_part_if_the_energy_falls(across, rings):
-    layout = splitting.as_one_part(*placed(grid([RING], across), grid([RING], 2), 45), 0)
+def test_a_block_of_equal_parts_becomes_one_part_if_the_energy_falls(backend, across, rings):
+    layout = splitting.as_one_part(*placed(backend, grid([RING], across), grid([RING], 2), 45), 0)
     assert (layout.templates[0].sum(), len(layout.placed)) == (rings * RING.sum(), across**2 / rings)
 
 
