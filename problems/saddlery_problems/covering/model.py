@@ -51,7 +51,7 @@ def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float, background:
     background = 1 - f if background is None else background
     # At the optimum v spreads about mu over each object. From a little above that, only good fits look helpful.
     v0 = min(1.0, 0.2 + mu / max(np.median(bank.areas), 1))
-    h = Linear(1.0, background - f, background, constant=-background)
+    h = Linear(1.0, background - f, background, constant=-background.mean())  # only its sum counts
     return SaddleProblem(Linear(float(mu), 0.0, 1.0), bank, h, v0=background - v0 * f)
 
 
