@@ -16,7 +16,7 @@ from torch import nn
 
 from contour_data import kept, overlaps, scores_by_level, summary, training_views
 from saddlery_problems.contours import merging
-from saddlery_problems.contours.merging import border_chances, merge, standardised
+from saddlery_problems.contours.merging import judged, merge, standardised
 from saddlery_problems.contours.pipeline import first_regions
 from saddlery_problems.contours.regions import Regions, adding
 
@@ -72,7 +72,7 @@ def fit(images: list[list[tuple[np.ndarray, ...]]], skipped: int = 0) -> dict[st
 
 def scored(image: tuple[Any, ...], model: dict[str, Any]) -> np.ndarray:
     leaves, first, tables = image
-    return scores_by_level(merge(leaves, first, lambda regions, _: border_chances(model, regions.cues())), tables)
+    return scores_by_level(merge(leaves, first, lambda regions, _: judged(model, regions)), tables)
 
 
 if __name__ == "__main__":
