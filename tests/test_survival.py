@@ -44,7 +44,7 @@ def limit_files():
     resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize("size", [1, 3000, 150_000])
+@pytest.mark.parametrize("size", [1, 3000, 100_000])
 def test_a_full_disk_costs_neither_the_last_save_nor_the_result(tmp_path, limit_files, size):
     problem, path = create_problem("figure4"), tmp_path / "run.h5"
     with warnings.catch_warnings(record=True) as caught:
