@@ -81,8 +81,12 @@ def listed_images(given: Sequence[Path], wanted: Callable[[list[Path]], list[Pat
     return list({image.resolve(): image for image in listed}.values())
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
 def _count(done: Mapping[str, Outputs], outputs: Outputs) -> None:
-    outputs.lines.append(f"{len(done)} image{'s' * (len(done) != 1)} done")
+    outputs.lines.append(f"{counted(len(done), 'image')} done")
 
 
 def image_work(

@@ -17,11 +17,10 @@ from scipy import sparse
 
 from saddlery.arrays import Floats, Indices, Shape, real_array, require_number
 from saddlery.errors import InputError
+from saddlery.operators.window import Region, overlap
 
 if TYPE_CHECKING:
     from saddlery.embedding.passes import Links
-
-Window = tuple[slice, slice]
 
 _LEAST_DEGREE = 1e-12
 """Of the greatest. An isolated node has this, so that every linear system has one solution."""
@@ -209,15 +208,6 @@ def disc_offsets(radius: float) -> Indices:
     return np.asarray(steps[np.argsort(np.hypot(*steps.T), kind="stable")])
 
 
-def windows(offset: ArrayLike, shape: Shape) -> tuple[Window, Window]:
-    """The pixels that have a neighbour at this offset, and those neighbours."""
-    here, there = (
-        tuple(slice(max(-step, 0), max(length - max(step, 0), 0)) for step, length in zip(steps, shape, strict=True))
-        for steps in (np.asarray(offset).tolist(), np.negative(offset).tolist())
-    )
-    return (here[0], here[1]), (there[0], there[1])
-
-
 class GridGraph(Graph):
     """weights[o, r, c] joins pixel (r, c) to (r, c) + offsets[o]; entries that point outside the image are ignored.
 
@@ -251,8 +241,8 @@ class GridGraph(Graph):
         self.degrees = _floored(degrees.ravel())
 
     @property
-    def _windows(self) -> list[tuple[Window, Window]]:
-        return [windows(offset, self.shape) for offset in self.offsets]
+    def _windows(self) -> list[tuple[Region, Region]]:
+        return [overlap(self.shape, offset) for offset in self.offsets]
 
     @cached_property
     def links(self) -> Links:

@@ -20,4 +20,3 @@ METHODS = {
     "mpb": Method("mpb", None, "mean", 0.12),
 }
 DEFAULT_LEVEL = 0.5
-MAP_SUFFIX = ".contours.png"

@@ -10,11 +10,11 @@ from PIL import Image
 
 from saddlery.commands.outputs import Outputs, staged
 from saddlery_problems.contours.hierarchies import hierarchy
-from saddlery_problems.contours.methods import DEFAULT_LEVEL, MAP_SUFFIX
+from saddlery_problems.contours.methods import DEFAULT_LEVEL
 from saddlery_problems.contours.page import page
 from saddlery_problems.embedding.jobs import read_plane
 from saddlery_problems.embedding.outputs import write_overlay, write_regions
-from saddlery_problems.image_commands import output_name
+from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images import read_picture
 from saddlery_problems.images.stacks import Pixels
 from saddlery_problems.objects.outputs import fingerprint
@@ -46,10 +46,10 @@ def write_contours(
         labels = found.labels(level)
         outputs.path("page", ".contours.html").write_text(page(found, click.format_filename(name), level), "utf-8")
         contours = Image.fromarray(np.rint(found.ucm * 65535).astype(np.uint16))
-        contours.save(outputs.path("contours", MAP_SUFFIX), compress_level=1)
+        contours.save(outputs.path("contours", ".contours.png"), compress_level=1)
         write_regions(outputs.path("labels", ".contours.labels.tif"), labels)
         write_overlay(outputs.path("overlay", ".contours.overlay.png"), found.photo.levels, labels)
     count = int(labels.max()) + 1
     outputs.facts |= {"regions": count, "level": level}
-    outputs.lines.append(f"{count} region{'s' * (count != 1)} at level {level:.3f}; the page shows every level")
+    outputs.lines.append(f"{counted(count, 'region')} at level {level:.3f}; the page shows every level")
     return outputs

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from saddlery import GridGraph, InputError
 from saddlery.arrays import real_array, require_memory, require_number
-from saddlery.embedding.graphs import disc_offsets, windows
+from saddlery.embedding.graphs import disc_offsets
+from saddlery.operators.window import overlap
 from saddlery_problems.embedding.photos import Planes
 
 
@@ -21,7 +22,7 @@ def squared_distances(features: Planes, offsets: NDArray[Any]) -> tuple[Planes, 
     """A plane for each offset, and the mean over all pairs."""
     planes, pairs = _planes(len(offsets), features.shape[1:]), 0
     for plane, offset in zip(planes, offsets, strict=True):
-        here, there = windows(offset, plane.shape)
+        here, there = overlap(plane.shape, offset)
         steps = features[:, *here] - features[:, *there]
         np.einsum("crk,crk->rk", steps, steps, out=plane[here])
         pairs += steps[0].size
@@ -44,7 +45,7 @@ def intervening(passage: Planes, radius: float) -> GridGraph:
     offsets = disc_offsets(radius)
     planes = _planes(len(offsets), passage.shape)
     for plane, offset in zip(planes, offsets, strict=True):
-        (rows, columns), _ = here, there = windows(offset, passage.shape)
+        (rows, columns), _ = here, there = overlap(passage.shape, offset)
         if not (line := plane[here]).size:
             continue
         np.minimum(passage[here], passage[there], out=line)

@@ -11,7 +11,7 @@ from saddlery.cli import Job, Outputs
 from saddlery_problems.embedding.outputs import channel_sheet, write_overlay, write_regions
 from saddlery_problems.embedding.photos import Levels, photo_of
 from saddlery_problems.embedding.segmentation import QUICK, Affinity, finish_segmentation, pose, require_regions
-from saddlery_problems.image_commands import output_name
+from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images import read_picture
 from saddlery_problems.images.formats import opened
 from saddlery_problems.images.stacks import AmbiguousError, Pixels, chosen, planes_at, upright
@@ -58,4 +58,4 @@ def finish(
     write_overlay(outputs.path("overlay", ".regions.png"), levels, labels)
     channel_sheet(found.found.embedding).save(outputs.path("channels", ".channels.png"), compress_level=1)
     outputs.facts["regions"] = count
-    outputs.lines.append(f"{count} region{'s' * (count != 1)}" + "; for another number, give -k" * (k is None))
+    outputs.lines.append(counted(count, "region") + "; for another number, give -k" * (k is None))

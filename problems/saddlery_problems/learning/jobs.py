@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from saddlery import InputError
 from saddlery.cli import Job, Outputs
 from saddlery.result import EnergyResult
-from saddlery_problems.image_commands import listed_images
+from saddlery_problems.image_commands import counted, listed_images
 from saddlery_problems.images import read_image, read_template
 from saddlery_problems.learning.learned import finish_learning, pose_learning
 from saddlery_problems.learning.outlined import whole_objects
@@ -20,7 +20,6 @@ from saddlery_problems.learning.reading import read_outlines
 from saddlery_problems.learning.sheet import write_sheet
 from saddlery_problems.objects.arguments import checked
 from saddlery_problems.objects.dictionary import Dictionary, read_dictionary
-from saddlery_problems.objects.jobs import counted
 from saddlery_problems.objects.outputs import fingerprint
 from saddlery_problems.objects.posed import Polarity
 from saddlery_problems.objects.silhouettes import whole_foreground

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from saddlery import InputError, Result, SaddleProblem
 from saddlery.arrays import Floats
 from saddlery.cli import Batch, Job, Outputs
-from saddlery_problems.image_commands import listed_images, output_name
+from saddlery_problems.image_commands import counted, listed_images, output_name
 from saddlery_problems.images import Picture, read_foreground, read_marks, read_picture, read_template
 from saddlery_problems.images.calibration import MICROMETRES
 from saddlery_problems.images.contrast import viewable
@@ -147,10 +147,6 @@ class Cover:
         inputs = self.inputs(images)
         source = sha256(ascii([sorted(path.resolve() for path in given), self._choices]).encode()).hexdigest()
         return Batch({str(image): partial(self.job, image, inputs) for image in images}, _join, "joint", source, inputs)
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def _join(done: Mapping[str, Outputs], outputs: Outputs) -> None:

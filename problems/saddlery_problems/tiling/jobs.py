@@ -15,12 +15,13 @@ from saddlery.arrays import Floats
 from saddlery.commands.outputs import staged
 from saddlery.commands.summary import echo_json, values_line, written_lines
 from saddlery.result import Record
+from saddlery_problems.image_commands import counted
 from saddlery_problems.images.contrast import viewable
 from saddlery_problems.objects.arguments import is_label_image
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.finding import pose
 from saddlery_problems.objects.found import geometry
-from saddlery_problems.objects.jobs import Cover, counted
+from saddlery_problems.objects.jobs import Cover
 from saddlery_problems.objects.overlay import drawn
 from saddlery_problems.objects.pieces import Piece
 from saddlery_problems.objects.shapes import family
