@@ -10,9 +10,10 @@ from skimage import data, draw
 from saddlery import ConvergenceWarning, InputError, resume, solve
 from saddlery.testing.strategies import generators, shapes
 from saddlery_problems import find_objects, variants
-from saddlery_problems.objects.pieces import Piece
+from saddlery_problems.objects.pieces import pieces_inside
+from saddlery_problems.objects.polygons import footprints_inside, generous
 from saddlery_problems.objects.posed import resized
-from saddlery_problems.objects.selection import selected, selection_problem
+from saddlery_problems.objects.selection import footprints, selected, selection_problem
 
 
 def painted(masks, levels=1.0, noise=0.04):
@@ -259,6 +260,10 @@ def test_resizing_keeps_a_level_and_stays_in_range(old, new, random):
 def test_a_polygon_has_the_pixels_whose_centres_lie_inside():
     ring = np.exp(2j * np.pi * np.arange(90) / 90)
     polygon = np.c_[20.3 + 9 * ring.imag, 18.6 + 14 * ring.real]
-    mask, (window, patch) = np.zeros((40, 40), bool), Piece.inside(polygon).within((40, 40))
-    mask[window] = patch
-    assert (mask ^ draw.polygon2mask((40, 40), polygon)).sum() < 0.03 * mask.sum()
+    polygons = np.array([polygon, polygon[::-1] - [17, 9], polygon * (1 + 0.4 * np.cos(np.arange(90)))[:, None] + 3.1])
+    expected = [draw.polygon2mask((40, 45), one).ravel() for one in polygons]
+    np.testing.assert_array_equal(footprints(pieces_inside(polygons), (40, 45)).toarray(), expected)
+    np.testing.assert_array_equal(footprints_inside(polygons, (40, 45)).toarray(), expected)
+    grown = footprints_inside(generous(np.array([polygon, polygon[::-1]])), (40, 45)).toarray()
+    assert (grown >= expected[0]).all()
+    assert (grown.sum(axis=1) > expected[0].sum()).all()

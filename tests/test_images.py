@@ -125,7 +125,11 @@ def test_hyperstacks(path, order, options):
     np.testing.assert_array_equal(plane.pixels[..., 0], HYPER[0, 4, 1])
     assert (volume.shape, plane.shape) == ((6, 5, 7), (5, 7))
     assert (volume.spacing, plane.spacing) == ((2, 0.5, 0.25), (0.5, 0.25))
+    whole = read_picture(path, time=1, page=5, all_channels=True)
+    np.testing.assert_array_equal(whole.pixels, HYPER[0, 4].transpose(1, 2, 0))
+    np.testing.assert_array_equal(read_picture(path, time=1, page=5, channel=2, all_channels=True).pixels, plane.pixels)
     for given, message in [
+        ({"time": 1, "all_channels": True}, "6 pages; choose one with --page 1 to 6$"),
         ({}, "2 time points; choose one with --time 1 to 2"),
         ({"time": 1}, "3 channels.*; choose one with --channel 1 to 3"),
         ({"time": 1, "channel": 0}, "counted from 1, so there is no --channel 0"),

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from saddlery_problems.images.strips import in_strips
+
 
 def viewable(image: NDArray[Any]) -> NDArray[np.uint8]:
     """With the contrast stretched. The same picture in another number type or range gives the same levels."""
@@ -12,7 +14,11 @@ def viewable(image: NDArray[Any]) -> NDArray[np.uint8]:
     low, high = np.quantile(sample, [0.001, 0.999], method="nearest").tolist()
     if high <= low:
         low, high = float(image.min()), float(image.max())
-    levels = np.subtract(image, low, dtype=np.float32 if image.itemsize <= 2 else np.result_type(image, 1.0))
-    levels *= 255 / (high - low or 1)
-    levels += 0.501  # no ratio of 8-bit numbers lies this near to a half, so rounding errors cannot tip it
-    return np.asarray(levels.clip(0, 255, out=levels), np.uint8)
+
+    def stretched(strip: NDArray[Any]) -> NDArray[Any]:
+        levels = np.subtract(strip, low, dtype=np.float32 if image.itemsize <= 2 else np.result_type(image, 1.0))
+        levels *= 255 / (high - low or 1)
+        levels += 0.501  # no ratio of 8-bit numbers lies this near to a half, so rounding errors cannot tip it
+        return np.asarray(levels.clip(0, 255, out=levels))
+
+    return in_strips(stretched, image, dtype=np.uint8)

@@ -1,10 +1,11 @@
 """Reads and writes a photograph with its own number type, its alpha and its colour profile."""
 
 import math
+import struct
 import zlib
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import imagecodecs
 import numpy as np
@@ -14,8 +15,8 @@ from saddlery import InputError
 from saddlery_problems.images.formats import opened
 from saddlery_problems.images.stacks import Pixels, planes_at, upright
 
-_PNG_HEADER = 33
-"""Bytes of the signature and the first chunk."""
+_PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+"""By the number of samples."""
 
 
 class Photo(NamedTuple):
@@ -49,16 +50,29 @@ def lossless_suffix(pixels: Pixels, original: str) -> str:
     return ".png" if pixels.dtype in (np.uint8, np.uint16) and not is_tiff else ".tif"
 
 
+def _write_png(path: Path, pixels: Pixels, profile: bytes) -> None:
+    """With libdeflate, on each row less the one above. The PNG libraries take three to eight times as long."""
+    height, width, samples = pixels.shape
+    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = 2, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    chunks = {b"IHDR": struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, _PNG_COLOUR_TYPES[samples])}
+    if profile:
+        chunks[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(profile)
+    chunks |= {b"IDAT": bytes(imagecodecs.deflate_encode(cast(bytes, filtered), level=1)), b"IEND": b""}
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        for name, body in chunks.items():
+            file.writelines([len(body).to_bytes(4), name, body, zlib.crc32(body, zlib.crc32(name)).to_bytes(4)])
+
+
 def write_photo(path: Path, photo: Photo) -> None:
     """As a PNG or a TIFF, by the suffix."""
     samples = np.atleast_3d(photo.pixels).shape[2]
     pixels = np.ascontiguousarray(photo.pixels.reshape(photo.pixels.shape[:2]) if samples == 1 else photo.pixels)
     if path.suffix == ".png":
-        png, chunk = bytes(imagecodecs.png_encode(pixels, level=2)), b""
-        if photo.profile:
-            body = b"iCCPICC profile\0\0" + zlib.compress(photo.profile)
-            chunk = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
-        path.write_bytes(png[:_PNG_HEADER] + chunk + png[_PNG_HEADER:])
+        _write_png(path, np.atleast_3d(pixels), photo.profile)
     else:
         tifffile.imwrite(
             path,

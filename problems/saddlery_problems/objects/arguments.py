@@ -10,10 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from saddlery import InputError
 from saddlery.arrays import Floats, real_array, require_memory, require_number
 from saddlery_problems.covering.model import require_unit_range
+from saddlery_problems.images.strips import in_strips
 from saddlery_problems.objects.posed import Polarity, Request
 
 _SHAPES = {2: ("disk", "ellipse", "rod", "square", "worm"), 3: ("ball", "ellipsoid")}
 _SMALLEST = 3
+
+
+def _grey(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Without alpha."""
+    if pixels.shape[2] < 3:
+        return pixels[..., 0]
+    return np.asarray((np.add(pixels[..., 0], pixels[..., 1], dtype=float) + pixels[..., 2]) / 3)
 
 
 def _mean_of_channels(image: ArrayLike, is_volume: bool) -> NDArray[Any]:
@@ -27,26 +35,34 @@ def _mean_of_channels(image: ArrayLike, is_volume: bool) -> NDArray[Any]:
         )
     require_memory(24 * pixels.size, "the image")
     if pixels.ndim == 3 and not is_volume and pixels.shape[2] <= 4:
-        pixels = pixels[..., : 1 if pixels.shape[2] < 3 else 3].mean(axis=2, dtype=float)  # without alpha
-    if not np.isfinite(pixels).all():
-        raise InputError(f"the image contains {'NaN' if np.isnan(pixels).any() else 'infinite values'}")
-    return np.array(pixels, np.float32 if pixels.itemsize <= 2 else None)
+        levels = in_strips(_grey, pixels, dtype=float, ndim=2)
+    else:
+        levels = np.array(pixels, np.float32 if pixels.itemsize <= 2 else None, order="C")
+    if pixels.dtype.kind == "f" and not np.isfinite(levels).all():
+        raise InputError(f"the image contains {'NaN' if np.isnan(levels).any() else 'infinite values'}")
+    return levels
 
 
 def is_label_image(levels: NDArray[Any]) -> bool:
     """Exactly even patches on a ground of zero. Their values may be mere numbers, so only their being there counts."""
+    if not (np.mean(levels[..., [0, -1]] == 0) > 0.5 and levels.min() == 0):
+        return False
     left, right = levels[..., :-1], levels[..., 1:]
     inside = (left != 0) & (right != 0)
-    is_ground = levels.min() == 0 and np.mean(levels[..., [0, -1]] == 0) > 0.5
-    return bool(is_ground and np.count_nonzero(inside & (left == right)) > 0.9 * np.count_nonzero(inside))
+    return bool(np.count_nonzero(inside & (left == right)) > 0.9 * np.count_nonzero(inside))
 
 
 def _stretched(levels: NDArray[Any]) -> NDArray[np.float32]:
     """From 0 to 1, in steps that hide the rounding which tells one picture's file formats apart."""
     low = float(levels.min())
-    steps = np.subtract(levels, low, dtype=float)
-    steps *= 2**20 / (float(levels.max()) - low or 1)
-    return np.asarray(steps.round(out=steps), np.float32) / np.float32(2**20)
+    gain = 2**20 / (float(levels.max()) - low or 1)
+
+    def stretched(strip: NDArray[Any]) -> NDArray[np.float32]:
+        steps = np.subtract(strip, low, dtype=float)
+        steps *= gain
+        return np.asarray(np.rint(steps, out=steps), np.float32) * np.float32(2**-20)
+
+    return in_strips(stretched, levels)
 
 
 def _spacing(given: float | Iterable[float] | None, ndim: int) -> tuple[float, ...] | None:

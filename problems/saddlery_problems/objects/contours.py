@@ -1,23 +1,26 @@
 """Candidate outlines: templates that fit the edges, each then bent onto them. A point is column + row i."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from saddlery.arrays import Floats
+from saddlery_problems.images.strips import parts
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.families import Silhouette, silhouettes, unlikeness
 from saddlery_problems.objects.pieces import zoomed
 from saddlery_problems.objects.posed import Grey, resized
+from saddlery_problems.objects.sampling import Spots
 from saddlery_problems.objects.seeds import Edges, peaks
 from saddlery_problems.objects.shapes import Outline
 
-Points = NDArray[np.complex128]
+Points = NDArray[np.complexfloating[Any, Any]]
 """One row of points for each outline."""
 
 DIAMETER = 18
@@ -30,16 +33,13 @@ _ASPECTS = {"disk": (1, 1.35), "ellipse": (1, 1.4, 2, 3), "rod": (1.3, 2, 3, 4.4
 _ALIKE = 0.86
 """Learned shapes that share this much of their area give the same candidates, once those are bent."""
 
-_OFFSETS = np.linspace(-1, 1, 9)
-
-
-def sample(image: Grey, points: Points) -> Floats:
-    return np.asarray(ndimage.map_coordinates(image, [points.imag, points.real], order=1, mode="nearest"))
+_OFFSETS = np.linspace(-1, 1, 9, dtype=np.float32)
+_SAMPLES_AT_ONCE = 100_000
 
 
 def normals(points: Points) -> Points:
     across = (np.roll(points, -1, axis=-1) - np.roll(points, 1, axis=-1)) * -1j
-    return np.asarray(across / (np.abs(across) + 1e-9))
+    return np.asarray(across * (1 / (np.sqrt(across.real**2 + across.imag**2) + 1e-9)))
 
 
 class _Template(NamedTuple):
@@ -85,52 +85,56 @@ def _groups(shape: str | Dictionary, least: float, greatest: float) -> list[list
     return [group for diameter in diameters for group in _of_one_size(shape, diameter)]
 
 
-def _best_ring(gains: Floats) -> Floats:
+def _best_ring(gains: Grey) -> Grey:
     """For each outline, the offsets with the largest total gain that change by at most one step from point to point.
 
-    Dynamic programming goes half as far again as once around, so that the two ends agree.
+    `gains` is (points, offsets, outlines). Dynamic programming goes half as far again as once around, so that the
+    two ends agree.
     """
-    lead, cost = _POINTS // 4, np.float32(0.12)
-    gains = np.ascontiguousarray(gains.transpose(1, 2, 0), np.float32)
-    total, moves = np.zeros_like(gains[0]), []
-    for point in range(-lead, _POINTS + lead):
-        best, move = total.copy(), np.zeros(total.shape, np.int8)
-        for step, to, source in (-1, np.s_[1:], np.s_[:-1]), (1, np.s_[:-1], np.s_[1:]):
-            other = total[source] - cost
-            move[to][other > best[to]] = step
-            np.maximum(best[to], other, out=best[to])
-        total = best + gains[point % _POINTS]
-        moves.append(move)
-    path, each = [total.argmax(axis=0)], np.arange(total.shape[1])
-    for move in moves[:0:-1]:
-        path.append(path[-1] + move[path[-1], each])
-    return np.asarray(_OFFSETS[np.array(path[::-1][lead:-lead]).T])
+    lead, cost, count = _POINTS // 4, np.float32(0.12), gains.shape[2]
+    totals = np.zeros((_POINTS + 2 * lead + 1, len(_OFFSETS) + 2, count), np.float32)
+    totals[:, [0, -1]] = -np.inf
+    for point, (before, after) in enumerate(itertools.pairwise(totals), -lead):
+        best = np.maximum(before[:-2], before[2:], out=after[1:-1])
+        best -= cost
+        np.maximum(best, before[1:-1], out=best)
+        best += gains[point % _POINTS]
+    path, beside = [totals[-1].argmax(axis=0) * count + np.arange(count)], count * np.arange(-1, 2)[:, None]
+    for before in totals[-2:lead:-1]:
+        lower, same, higher = before.take(path[-1] + beside)
+        moves = np.maximum(lower, higher) - cost > same
+        path.append(path[-1] + moves * np.where(higher > lower, count, -count))
+    return np.asarray(_OFFSETS[np.array(path[::-1][:_POINTS]) // max(count, 1) - 1])
 
 
-def bent(edges: Edges, points: Points, reach: Floats) -> Points:
+def bent(edges: Edges, points: Points, reach: Grey) -> Points:
     """Move each point along its normal, by at most its outline's `reach`, onto the steepest fall of brightness."""
-    outward = normals(points) * reach[:, None]
-    step = _OFFSETS[1] - _OFFSETS[0]
-    profile = sample(edges.levels, points[..., None] + outward[..., None] * np.arange(-5, 6) * step)
-    falls = (profile[..., :-2] - profile[..., 2:]) / (2 * step * reach[:, None, None])
-    usual = np.median(falls.max(axis=2), axis=1).clip(edges.faint)
-    offsets = _best_ring(np.tanh(falls / usual[:, None, None]) - 0.08 * _OFFSETS**2)
-    return np.asarray(points + outward * ndimage.gaussian_filter1d(offsets, 1, axis=1, mode="wrap"))
+    outward, step = normals(points) * reach[:, None], _OFFSETS[1] - _OFFSETS[0]
+    y, x, down, across = (np.ascontiguousarray(part.T)[:, None] for z in (points, outward) for part in (z.imag, z.real))
+    along = np.arange(-5, 6, dtype=np.float32)[:, None] * step
+    falls = np.empty((_POINTS, len(_OFFSETS), len(points)), np.float32)
+    for some in parts(_POINTS, _SAMPLES_AT_ONCE // (len(along) * len(points) + 1)):
+        spots = Spots(y[some] + down[some] * along, x[some] + across[some] * along, edges.levels.shape)
+        profile = spots.of(edges.levels)
+        np.subtract(profile[:, :-2], profile[:, 2:], out=falls[some])
+    middle = np.sort(np.ascontiguousarray(falls.max(axis=1).T))[:, _POINTS // 2 - 1 : _POINTS // 2 + 1]
+    falls *= 1 / np.maximum((middle[:, 0] + middle[:, 1]) / 2, 2 * step * edges.faint * reach)
+    gains = np.tanh(falls, out=falls)
+    gains -= 0.08 * _OFFSETS[:, None] ** 2
+    return np.asarray(points + outward * ndimage.gaussian_filter1d(_best_ring(gains).T, 1, axis=1, mode="wrap"))
 
 
-def contours(image: Grey, edges: Edges, shape: str | Dictionary, least: float, greatest: float) -> Points:
-    """Outlines of diameters from `least` to `greatest`, in the coordinates of `edges`, which has the margin."""
+def placed_templates(image: Grey, shape: str | Dictionary, least: float, greatest: float) -> tuple[Points, Grey]:
+    """Outlines of diameters from `least` to `greatest`, in the image with its margin, and how far each may be bent."""
     small = resized(image, tuple(max(1, round(n * _SEED_SCALE)) for n in image.shape))
     margin, groups = round(DIAMETER * _SEED_SCALE), _groups(shape, least, greatest)
     inflow = Edges.of(np.pad(small, margin, "symmetric"), 0.5).inflow()
     seeds = peaks(inflow, margin, ([template.weights for template in group] for group in groups), 0.2)
     templates = [template for group in groups for template in group]
     centres = (zoomed(seeds.places, small.shape, image.shape) + DIAMETER) @ [1j, 1]
-    points = centres[:, None] + np.array([template.points for template in templates])[seeds.templates]
-    reaches = np.array([max(0.2 * template.width, 1.6) for template in templates])[seeds.templates]
-    for some in (slice(start, start + 2048) for start in range(0, len(points), 2048)):
-        points[some] = bent(edges, points[some], reaches[some])
-    return np.asarray(points)
+    points = np.array([template.points for template in templates], np.complex64)[seeds.templates]
+    points += centres[:, None].astype(np.complex64)
+    return points, np.array([max(0.2 * template.width, 1.6) for template in templates], np.float32)[seeds.templates]
 
 
 def strangeness(points: Points, dictionary: Dictionary) -> Floats:

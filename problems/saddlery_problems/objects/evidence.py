@@ -1,12 +1,15 @@
 """How much each candidate outline looks like an object, from its edges, its contrast and its likeness to the others."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from saddlery.arrays import Floats
-from saddlery_problems.objects.contours import DIAMETER, Points, normals, sample
+from saddlery_problems.objects.contours import DIAMETER, Points, normals
+from saddlery_problems.objects.posed import Grey
+from saddlery_problems.objects.sampling import Spots
 from saddlery_problems.objects.seeds import Edges
 
 WEIGHTS = {
@@ -39,7 +42,7 @@ def areas(points: Points) -> Floats:
     return np.asarray((points.conj() * np.roll(points, -1, axis=1)).imag.sum(axis=1) / 2).clip(1)
 
 
-def _quantile(values: Floats, share: float) -> Floats:
+def _quantile(values: NDArray[Any], share: float) -> Grey:
     return np.sort(values, axis=1)[:, round(share * (values.shape[1] - 1))]
 
 
@@ -72,39 +75,44 @@ class Measures(NamedTuple):
 
 def measures(edges: Edges, points: Points) -> Measures:
     outward, centres = normals(points), points.mean(axis=1, keepdims=True)
-    gradient = sample(edges.gradient[1], points) + 1j * sample(edges.gradient[0], points)
-    inward = -(gradient * outward.conj()).real
-    support = np.sort(inward / sample(edges.nearby, points), axis=1)
-    alignment = inward / (np.abs(gradient) + edges.faint)
+    on = Spots.at(points, shape := edges.levels.shape)
+    down, across = map(on.of, edges.gradient)
+    inward = -(across * outward.real + down * outward.imag)
+    support = np.sort(inward / on.of(edges.nearby), axis=1)
+    alignment = inward / (np.sqrt(down * down + across * across) + edges.faint)
     rings = [(points - centres)[:, ::every] * share for share, every in ((0.15, 8), (0.4, 4), (0.65, 2))]
-    within = centres + np.concatenate(rings, axis=1)
-    rim, inside = sample(edges.levels, points), sample(edges.levels, within)
-    near, far = (sample(edges.levels, (points + distance * outward)[:, ::2]) for distance in (2.5, 5))
-    height, width = np.subtract(edges.levels.shape, 1) / 2
+    within = Spots.at(centres + np.concatenate(rings, axis=1), shape)
+    rim, inside = on.of(edges.levels), within.of(edges.levels)
+    near, far = (Spots.at(points[:, ::2] + by * outward[:, ::2], shape).of(edges.levels) for by in (2.5, 5))
+    height, width = ((n - 1) / 2 for n in shape)
     beyond = (np.abs(points.imag - height) > height - DIAMETER + 0.5) | (
         np.abs(points.real - width) > width - DIAMETER + 0.5
     )
     quarter = points.shape[1] // 4
-    return Measures(
+    columns = (
         support.mean(axis=1),
         support[:, :quarter].mean(axis=1),
         alignment.mean(axis=1),
         _quantile(inward, 0.5).clip(0.1 * edges.faint),
         inside.mean(axis=1),
         _quantile(inside, 0.1),
-        sample(edges.steepness, within).mean(axis=1),
+        within.of(edges.steepness).mean(axis=1),
         _quantile(rim, 0.5),
         rim.std(axis=1),
         _quantile(near, 0.5),
         _quantile(near, 0.15),
         (near - far).mean(axis=1),
         beyond.mean(axis=1),
-        np.log(areas(points) * 4 / math.pi / DIAMETER**2) / 2,
+        np.log(areas(points - centres) * 4 / math.pi / DIAMETER**2) / 2,
     )
+    return Measures(*(column.astype(float) for column in columns))
 
 
 def typical_of(values: Floats, trust: Floats, share: float = 0.5) -> float:
-    return float(np.quantile(values, share, weights=trust + 1e-12, method="inverted_cdf"))
+    trusted = np.flatnonzero(trust > 1e-9 * trust.max())
+    order = trusted[np.argsort(values[trusted])]
+    weights = np.cumsum(trust[order])
+    return float(values[order[np.searchsorted(weights, share * weights[-1])]])
 
 
 def cues(m: Measures, trust: Floats, spread: float) -> dict[str, Floats]:

@@ -1,16 +1,20 @@
 """Masks for other programs: a label TIFF, COCO JSON and ImageJ ROIs."""
 
+import itertools
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
+from contourpy import contour_generator
 from numpy.typing import NDArray
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
-from skimage import measure
 
 from saddlery_problems.objects.found import Objects
+from saddlery_problems.objects.geometry import Runs
+from saddlery_problems.objects.pieces import Piece
 
 _MOVE, _LINE, _CLOSE = 0, 1, 4
 """The steps of a composite ROI's path."""
@@ -26,15 +30,26 @@ def write_labels(path: Path, objects: Objects) -> None:
     if labels.ndim == 3:
         metadata["spacing"] = sides[0]
     resolution = 1 / sides[-1], 1 / sides[-2]
-    tifffile.imwrite(path, labels, imagej=True, resolution=resolution, metadata=metadata, compression="zlib")
+    tifffile.imwrite(
+        path,
+        labels,
+        imagej=True,
+        resolution=resolution,
+        metadata=metadata,
+        compression="zlib",
+        compressionargs={"level": 1},
+    )
 
 
-def _run_lengths(places: NDArray[np.intp], size: int) -> list[int]:
-    """Of zeros and ones in turn, along `size` values that are one at the sorted `places`."""
-    gaps = np.flatnonzero(np.diff(places) > 1)
-    starts, stops = places[np.r_[0, gaps + 1]], places[np.r_[gaps, -1]] + 1
-    lengths: list[int] = np.diff(np.column_stack([starts, stops]).ravel(), prepend=0, append=size).tolist()
-    return lengths if lengths[-1] else lengths[:-1]
+def _run_lengths(places: list[int], size: int) -> list[int]:
+    """Of zeros and ones in turn, along `size` values. `places` are the starts and ends of runs, which may abut."""
+    changes = [0]
+    for place in places:
+        if len(changes) > 1 and changes[-1] == place:
+            changes.pop()
+        else:
+            changes.append(place)
+    return [after - before for before, after in itertools.pairwise(changes + [size] * (changes[-1] < size))]
 
 
 def _packed(lengths: list[int]) -> str:
@@ -43,26 +58,32 @@ def _packed(lengths: list[int]) -> str:
     for place, length in enumerate(lengths):
         rest = length - lengths[place - 2] if place > 2 else length
         while not -16 <= rest < 16:
-            codes.append(32 + rest % 32)
+            codes.append(80 + rest % 32)
             rest //= 32
-        codes.append(rest % 32)
-    return "".join(chr(48 + code) for code in codes)
+        codes.append(48 + rest % 32)
+    return bytes(codes).decode()
+
+
+def _annotations(objects: Objects) -> Iterator[dict[str, Any]]:
+    height, width = objects.shape
+    clipped = (piece.clipped(objects.shape) for piece in objects.pieces)
+    runs = Runs.of([Piece(piece.corner[::-1], piece.mask.T) for piece in clipped])  # COCO counts down the columns
+    starts, (least, greatest) = runs.starts[:, 0] * height + runs.starts[:, 1], runs.span()
+    places = np.split(np.column_stack([starts, starts + runs.lengths]), runs.firsts[1:])
+    boxes, areas = np.hstack([least, greatest - least + 1]).astype(int).tolist(), runs.total(runs.lengths).tolist()
+    for k, own in enumerate(places):
+        counts = _packed(_run_lengths(own.ravel().tolist(), height * width))
+        mask = {"segmentation": {"size": [height, width], "counts": counts}, "area": areas[k], "bbox": boxes[k]}
+        yield {"id": k + 1, "image_id": 1, "category_id": 1, "iscrowd": 0, **mask}
 
 
 def write_coco(path: Path, objects: Objects, file_name: str) -> None:
-    (height, width), annotations = objects.shape, []
-    for number, piece in enumerate(objects.pieces, 1):
-        (rows, columns), patch = piece.within(objects.shape)
-        x, y = (np.argwhere(patch.T) + np.array([columns.start, rows.start])).T
-        counts = _packed(_run_lengths(x * height + y, height * width))
-        box = [int(value) for value in (x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1)]
-        mask = {"segmentation": {"size": [height, width], "counts": counts}, "area": len(x), "bbox": box}
-        annotations.append({"id": number, "image_id": 1, "category_id": 1, "iscrowd": 0, **mask})
+    height, width = objects.shape
     content = {
         "info": {"description": "Objects found by Saddlery"},
         "images": [{"id": 1, "file_name": file_name, "height": height, "width": width}],
         "categories": [{"id": 1, "name": objects.settings["shape"]}],
-        "annotations": annotations,
+        "annotations": list(_annotations(objects)) if objects.pieces else [],
     }
     path.write_text(json.dumps(content), encoding="utf-8")
 
@@ -73,11 +94,11 @@ def _corners(contour: NDArray[Any]) -> NDArray[np.intp]:
     return np.asarray(np.where(before % 1 == 0, before, after)[(before != after).all(axis=1)], np.intp)
 
 
-def _roi(window: tuple[slice, ...], patch: NDArray[np.bool_], name: str) -> ImagejRoi:
+def _roi(piece: Piece, name: str) -> ImagejRoi:
     """Along the pixels' sides, as ImageJ's wand traces, so that it holds exactly the mask's pixels."""
-    corner = [side.start - 0.5 for side in window]
-    contours = measure.find_contours(np.pad(patch, 1), 0.5, fully_connected="high")
-    loops = [_corners(contour + corner)[:, ::-1] for contour in contours]
+    # Below one half, pixels that meet at a corner are joined.
+    contours: Any = contour_generator(z=piece.rimmed(), line_type="Separate").lines(0.49)
+    loops = [_corners(np.rint(2 * contour - 1) / 2) + piece.corner[::-1] for contour in contours]
     roi = ImagejRoi.frompoints(np.concatenate(loops), name=name)
     box: dict[str, Any] = {"left": roi.left, "top": roi.top, "right": roi.right - 1, "bottom": roi.bottom - 1}
     if len(loops) == 1:
@@ -90,5 +111,5 @@ def _roi(window: tuple[slice, ...], patch: NDArray[np.bool_], name: str) -> Imag
 
 def write_rois(path: Path, objects: Objects) -> None:
     digits = len(str(len(objects)))
-    rois = (_roi(*piece.within(objects.shape), f"{n:0{digits}}") for n, piece in enumerate(objects.pieces, 1))
+    rois = (_roi(piece.clipped(objects.shape), f"{n:0{digits}}") for n, piece in enumerate(objects.pieces, 1))
     roiwrite(path, rois, mode="w")

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,7 +125,7 @@ def holds_worms(dictionary: Dictionary) -> bool:
     return bool(np.average(is_tube, weights=dictionary.counts) > 0.6)
 
 
-def unlikeness(lines: NDArray[np.complex128], known: NDArray[np.complex128]) -> Floats:
+def unlikeness(lines: NDArray[Any], known: NDArray[Any]) -> Floats:
     """The distance from each row of points to the nearest known one, after shifting, turning, mirroring and scaling.
 
     It is relative to the row's own spread.

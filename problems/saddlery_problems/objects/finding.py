@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError, Result, SaddleProblem, Sequel, solve
@@ -15,7 +14,9 @@ from saddlery_problems.objects.arguments import checked
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.families import holds_worms
 from saddlery_problems.objects.found import Objects
+from saddlery_problems.objects.geometry import from_the_top
 from saddlery_problems.objects.posed import Polarity, Request
+from saddlery_problems.objects.selection import quickest_solver
 
 _METHODS = {"outlines": outlines, "silhouettes": silhouettes, "worms": worms, "volumes": volumes}
 
@@ -25,6 +26,8 @@ class Posed(NamedTuple):
     data: dict[str, Any]
     """For `finish_objects`."""
     atol: float
+    solver: str
+    """To take in place of "auto"."""
 
 
 def pose(
@@ -59,7 +62,7 @@ def pose(
         plan = _METHODS[method].plan(request)
     settings = {"shape": request.shape, **plan.settings, "method": method}
     data = {"image": levels, "spacing": sides, "unit": unit, "settings": settings, "detail": plan.detail}
-    return Posed(plan.problem, data, rounding_level(levels))
+    return Posed(plan.problem, data, rounding_level(levels), quickest_solver(plan.problem))
 
 
 def _method_for(request: Request) -> str:
@@ -81,8 +84,7 @@ def finish_objects(
 ) -> Objects:
     """The second half of `find_objects`."""
     pieces, objective = _METHODS[settings["method"]].answer(problem, result, image.shape, **detail)
-    pieces = [piece for piece in pieces if piece.within(image.shape)[1].any()]
-    pieces.sort(key=lambda piece: (np.argwhere(piece.mask).mean(axis=0) + piece.corner).round(6).tolist())
+    pieces = from_the_top([piece for piece in pieces if piece.within(image.shape)[1].any()])
     above = objective - result.dual
     excess = 0.0 if above <= rounding_level(image) else above / result.dual if result.dual > 0 else math.inf
     settings = settings | {"diameters": tuple(settings["diameters"])}
@@ -116,8 +118,10 @@ def find_objects(
         mu: The price of an object, in pixels. Raise it for fewer objects.
         options: As for `saddlery.solve`, such as `backend`, `tol` or `checkpoint`.
     """
-    problem, data, atol = pose(
+    problem, data, atol, solver = pose(
         image, shape, diameter, polarity, foreground=foreground, spacing=spacing, unit=unit, mu=mu
     )
+    if options.get("solver", "auto") == "auto":
+        options["solver"] = solver
     result = solve(problem, **{"atol": atol, **options, "sequel": Sequel("objects", data)})
     return finish_objects(problem, result, **data)

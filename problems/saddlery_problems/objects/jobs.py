@@ -123,7 +123,7 @@ class Cover:
         if len(picture.shape) == 2 and self.shape in ("ball", "ellipsoid"):
             raise InputError(f"--shape {self.shape} is for volumes, and the image is 2-D")
         foreground, inferred = self._foreground(image, picture)
-        problem, found, atol = pose(
+        problem, found, atol, solver = pose(
             picture.pixels,
             self.shapes or self.shape,
             self.diameter,
@@ -136,7 +136,7 @@ class Cover:
         data = {"found": found, "levels": viewable(picture.pixels), "file_name": image.name, "inferred": inferred}
         data["is_range"] = isinstance(self.diameter, tuple)
         source = fingerprint(picture.pixels, picture.spacing)
-        return Job(problem, output_name(name or image.name, self._choices), data, atol, source, inputs)
+        return Job(problem, output_name(name or image.name, self._choices), data, atol, source, inputs, solver)
 
     def _without_companions(self, found: list[Path]) -> list[Path]:
         others = {path.resolve() for path in (*map(self._companion, found), *self.templates) if path}

@@ -1,19 +1,24 @@
 """Looking at an image for objects of one size and polarity, and searching for those that show the most."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from saddlery.arrays import Floats, Indices
+from saddlery_problems.images.strips import in_threads, parts
 from saddlery_problems.objects import evidence
-from saddlery_problems.objects.contours import DIAMETER, Points, contours, strangeness
+from saddlery_problems.objects.contours import DIAMETER, Points, bent, placed_templates, strangeness
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.posed import Grey, Polarity, Request, busiest, resized
 from saddlery_problems.objects.seeds import Edges
 
 MOST_ZOOM = 2.5
+
+_AT_ONCE = 3000
+"""Outlines."""
 
 _GLIMPSE = 170
 """The side of the window that the search looks at, in working pixels."""
@@ -44,7 +49,7 @@ class Look(NamedTuple):
     @property
     def polygons(self) -> Floats:
         """The outlines as (row, column) points of the working image."""
-        return np.stack([self.points.imag, self.points.real], axis=-1) - DIAMETER
+        return np.stack([self.points.imag, self.points.real], axis=-1).astype(np.float64) - DIAMETER
 
     @classmethod
     def at(
@@ -62,10 +67,15 @@ class Look(NamedTuple):
         The sizes are shares of `DIAMETER`; `spread` is as for `cues`.
         """
         edges = Edges.of(np.pad(image, DIAMETER, "symmetric"))
-        found = contours(image, edges, shape, least * DIAMETER, greatest * DIAMETER)
-        m = evidence.measures(edges, found)
-        m, plausible = m._replace(size=m.size - math.log(typical)), (m.support > 0.3) & (m.relief > 1.6 * noise)
-        found, m = found[plausible], evidence.Measures(*(x[plausible] for x in m))
+        starts, reaches = placed_templates(image, shape, least * DIAMETER, greatest * DIAMETER)
+
+        def plausible(some: slice) -> list[NDArray[Any]]:
+            m = evidence.measures(edges, points := bent(edges, starts[some], reaches[some]))
+            kept = (m.support > 0.3) & (m.relief > 1.6 * noise)
+            return [values[kept] for values in (points, *m._replace(size=m.size - math.log(typical)))]
+
+        found, *columns = map(np.concatenate, zip(*in_threads(plausible, parts(len(starts), _AT_ONCE)), strict=True))
+        m = evidence.Measures(*columns)
         look = cls(found, m, {}, np.empty(0), np.empty(0, np.intp))
         odd = strangeness(found, shape) if isinstance(shape, Dictionary) else None
         # What is typical is taken first from the sharpest outlines, and then from those that this favours.
@@ -74,7 +84,7 @@ class Look(NamedTuple):
             if not trust.any():
                 break
             cues = evidence.cues(m, trust, spread)
-            scores = np.sum([weight * cues[name] for name, weight in evidence.WEIGHTS.items()], axis=0)
+            scores = np.asarray(sum(weight * cues[name] for name, weight in evidence.WEIGHTS.items()))
             if odd is not None:
                 scores += evidence.STRANGENESS * (odd - evidence.typical_of(odd, trust))
             look, trust = (
@@ -115,17 +125,18 @@ def survey(request: Request) -> tuple[float, Polarity]:
     steps = math.floor(math.log(max(min(request.shape_at(1.0)) / 15, 1), 1.8))
     ladder = [request.diameter] if request.diameter else [9 * 1.8**step for step in range(steps + 1)]
     polarities: list[Polarity] = [request.polarity] if request.polarity else ["bright", "dark"]
-    tried, noise = [], request.noise()
-    rough = request.family if request.shape in ("rod", "learned") else "disk"
-    for diameter in ladder:
+    noise, rough = request.noise(), request.family if request.shape in ("rod", "learned") else "disk"
+
+    def tried(diameter: float) -> tuple[float, float, Polarity]:
         scale = min(DIAMETER / diameter, MOST_ZOOM)
         image, share = _glimpse(request, scale, _GLIMPSE)
-        for polarity in polarities:
-            look = Look.at(oriented(image, polarity), noise * min(scale, 1), rough, 0.75, 1.35, 0.25)
-            tried.append(
-                (_conviction(look).sum() / (share * scale**2), _middle_size(look) * DIAMETER / scale, polarity)
-            )
-    _, diameter, polarity = max(tried)
+        looks = (Look.at(oriented(image, one), noise * min(scale, 1), rough, 0.75, 1.35, 0.25) for one in polarities)
+        return max(
+            (_conviction(look).sum() / (share * scale**2), _middle_size(look) * DIAMETER / scale, polarity)
+            for polarity, look in zip(polarities, looks, strict=True)
+        )
+
+    _, diameter, polarity = max(in_threads(tried, ladder))
     if request.diameter:
         return request.diameter, polarity
     scale = min(DIAMETER / diameter, MOST_ZOOM)

@@ -9,9 +9,10 @@ from saddlery import Result, SaddleProblem
 from saddlery.arrays import Shape, require_memory
 from saddlery_problems.objects.contours import DIAMETER
 from saddlery_problems.objects.looks import MOST_ZOOM, Look, oriented, survey
-from saddlery_problems.objects.pieces import Piece, zoomed
+from saddlery_problems.objects.pieces import pieces_inside, zoomed
+from saddlery_problems.objects.polygons import footprints_inside, generous
 from saddlery_problems.objects.posed import Answer, Plan, Request, resized
-from saddlery_problems.objects.selection import footprints, selected, selection_problem
+from saddlery_problems.objects.selection import selected, selection_problem
 
 _RANGE = 1.22**3
 """Objects may be this many times as large, or as small, as the typical one."""
@@ -55,9 +56,9 @@ def plan(request: Request) -> Plan:
     likely = (merits > 0) & _shows_objects(look)
     if request.diameters:
         likely &= np.abs(look.measures.size) <= math.log(1.1 * request.diameters[1] / settings["diameter"])
-    polygons = look.polygons[likely]
-    cover = footprints([Piece.inside(polygon) for polygon in polygons], shape)
-    areas = cover.sum(axis=1).astype(float)
+    polygons = look._replace(points=look.points[likely]).polygons
+    cover = footprints_inside(generous(polygons), shape)
+    areas = np.diff(cover.indptr).astype(float)
     # With the root of the area, neither one large outline nor several small ones have the advantage.
     costs = np.maximum(areas - merits[likely] * np.sqrt(areas * typical), 0)
     problem = selection_problem(cover, np.ones(shape), costs)
@@ -66,5 +67,6 @@ def plan(request: Request) -> Plan:
 
 def answer(problem: SaddleProblem, result: Result, shape: Shape, polygons: Any, small: Shape) -> Answer:
     chosen, objective = selected(problem, result)
+    pieces = pieces_inside(generous(zoomed(polygons[chosen], small, shape)))
     # Beyond the image an outline follows its mirrored margin, which says nothing of the object.
-    return Answer([Piece.inside(zoomed(polygons[j], small, shape)).clipped(shape) for j in chosen], objective)
+    return Answer([piece.clipped(shape) for piece in pieces], objective)

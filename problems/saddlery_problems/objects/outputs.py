@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import sha256
 from os import PathLike
@@ -15,9 +16,10 @@ from saddlery import InputError
 from saddlery.commands.outputs import Outputs, staged
 from saddlery.spreadsheets import as_text
 from saddlery_problems.images.contrast import viewable
+from saddlery_problems.images.photos import Photo, write_photo
 from saddlery_problems.objects.exports import write_coco, write_labels, write_rois
 from saddlery_problems.objects.found import Objects
-from saddlery_problems.objects.overlay import write_overlay
+from saddlery_problems.objects.overlay import overlay
 
 _IN_PIXELS = "x", "y", "z", "diameter", "area", "volume", "length", "width", "angle", "tilt"
 
@@ -63,12 +65,15 @@ def write_joint_table(path: Path, tables: Mapping[str, Path]) -> None:
 
 
 def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], file_name: str) -> None:
-    write_table(outputs.path("table", ".objects.csv"), objects)
-    write_overlay(outputs.path("overlay", ".overlay.png"), objects, levels)
-    write_labels(outputs.path("labels", ".labels.tif"), objects)
-    if len(objects.shape) == 2:
-        write_coco(outputs.path("coco", ".coco.json"), objects, file_name)
-        write_rois(outputs.path("rois", ".rois.zip"), objects)
+    table, shown = outputs.path("table", ".objects.csv"), Photo(np.asarray(overlay(objects, levels)))
+    with ThreadPoolExecutor(1) as beside:
+        saved = beside.submit(write_photo, outputs.path("overlay", ".overlay.png"), shown)
+        write_table(table, objects)
+        write_labels(outputs.path("labels", ".labels.tif"), objects)
+        if len(objects.shape) == 2:
+            write_coco(outputs.path("coco", ".coco.json"), objects, file_name)
+            write_rois(outputs.path("rois", ".rois.zip"), objects)
+        saved.result()
 
 
 def write_objects(

@@ -1,16 +1,16 @@
 """The picture with each object's whole outline drawn on it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from contourpy import contour_generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
-from skimage import measure
 
+from saddlery_problems.objects.filters import depths
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.pieces import Piece
 
@@ -18,34 +18,61 @@ _COLOURS = "#ffd400", "#00e5ff", "#ff5ce1", "#62ff4d", "#ff8a1f"
 _LEAST_SIDE = 768
 """A smaller picture is enlarged by a whole factor, so that outlines and numbers can be read."""
 _SLICES, _ACROSS, _GAP = 6, 3, 6
+_DETAIL = 60
+"""A wider object's depth is measured on fewer of its pixels."""
 
-_font = cache(ImageFont.load_default)
+
+@cache
+def _glyph(letter: str, size: int) -> tuple[Image.Image, Image.Image, float]:
+    """Its mask with and without a rim, centred on a square of side 2 `size`, and its width."""
+    font, masks = ImageFont.load_default(size), [Image.new("L", (2 * size, 2 * size)) for _ in range(2)]
+    for mask, rim in zip(masks, (1, 0), strict=True):
+        ImageDraw.Draw(mask).text((size, size), letter, 255, font, "mm", stroke_width=rim)
+    return masks[0], masks[1], font.getlength(letter)
 
 
-def _write(pen: ImageDraw.ImageDraw, place: Iterable[float], text: str, colour: str, size: int, anchor: str) -> None:
-    x, y = place
-    pen.text((x, y), text, colour, _font(size), anchor, stroke_width=1, stroke_fill="black")
+def _write(pen: ImageDraw.ImageDraw, x: float, y: float, text: str, colour: str, size: int) -> None:
+    """Centred on (x, y), with a black rim."""
+    glyphs = [_glyph(letter, size) for letter in text]
+    for layer, ink in enumerate(("black", colour)):
+        left = x - sum(width for *_, width in glyphs) / 2
+        for *masks, width in glyphs:
+            pen.bitmap((round(left + width / 2) - size, round(y) - size), masks[layer], ink)
+            left += width
+
+
+def _cores(pieces: Sequence[Piece]) -> dict[int, tuple[float, int, int]]:
+    """Each piece's width, and the row and column of a place deep inside it. A bent one's centre may lie outside it."""
+    steps, cores = [1 + math.isqrt(np.count_nonzero(piece.mask)) // _DETAIL for piece in pieces], {}
+    for k, depth in depths([piece.mask[::step, ::step] for piece, step in zip(pieces, steps, strict=True)]):
+        rows, columns = np.nonzero(depth >= 0.9 * (most := float(depth.max())))
+        middle = ((rows - rows.sum() / len(rows)) ** 2 + (columns - columns.sum() / len(rows)) ** 2).argmin()
+        (top, left), step = pieces[k].corner, steps[k]
+        cores[k] = 2 * most * step, top + int(rows[middle]) * step, left + int(columns[middle]) * step
+    return cores
 
 
 def drawn(levels: NDArray[np.uint8], pieces: Iterable[tuple[int, Piece]], least_side: int) -> Image.Image:
-    picture = Image.fromarray(levels).convert("RGB")
-    zoom = math.ceil(least_side / max(picture.size))
-    picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
-    pen = ImageDraw.Draw(picture)
-    for number, piece in pieces:
-        mask, colour = np.pad(piece.mask, 1), _COLOURS[number % len(_COLOURS)]
-        corner, depth = np.subtract(piece.corner, 0.5), ndimage.distance_transform_edt(mask)
-        width = 2 * float(depth.max()) * zoom
+    picture, numbered = Image.fromarray(levels), list(pieces)
+    if (zoom := math.ceil(least_side / max(picture.size))) > 1:
+        picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
+    picture = picture if picture.mode == "RGB" else picture.convert("RGB")
+    pen, cores = ImageDraw.Draw(picture), _cores([piece for _, piece in numbered])
+    for k, (number, piece) in enumerate(numbered):
+        mask, colour, (width, row, column) = piece.rimmed(), _COLOURS[number % len(_COLOURS)], cores[k]
+        corner, width = np.subtract(piece.corner[::-1], 0.5), width * zoom
         # The blur rounds the pixels' steps off, and is too weak to move any pixel to the other side.
-        for contour in measure.find_contours(0.55 * ndimage.uniform_filter(mask * 1.0, 3) + 0.45 * mask, 0.5):
-            points = ((contour + corner) * zoom - 0.5)[:, ::-1].round().ravel().tolist()
+        blurred = 0.55 * ndimage.uniform_filter(mask, 3) + 0.45 * mask
+        for contour in contour_generator(z=blurred, line_type="Separate").lines(0.5):
+            points = ((corner + contour) * zoom - 0.5).round().ravel().tolist()
             pen.line(points, colour, width=max(1, round(math.sqrt(width) / 4)))
         if width >= 24:
-            deepest = np.argwhere(depth >= 0.9 * depth.max())  # a bent object's centre may lie outside it
-            place = deepest[np.square(deepest - deepest.mean(axis=0)).sum(axis=1).argmin()]
             size = max(11, round(width / 4))
-            centre = np.clip(((place + corner) * zoom)[::-1], 0.7 * size, np.subtract(picture.size, 0.7 * size))
-            _write(pen, centre, str(number), colour, size, "mm")
+            x, y = (
+                min(max((at + 0.5) * zoom, 0.7 * size), end - 0.7 * size)
+                for at, end in zip((column, row), picture.size, strict=True)
+            )
+            _write(pen, x, y, str(number), colour, size)
     return picture
 
 
@@ -56,11 +83,12 @@ def _slice(levels: NDArray[np.uint8], pieces: list[Piece], z: int) -> Image.Imag
         if 0 <= z - piece.corner[0] < len(piece.mask)
     ]
     picture = drawn(levels[z], cuts, _LEAST_SIDE // 2)
-    _write(ImageDraw.Draw(picture), (4, 4), f"z = {z}", "white", max(14, picture.height // 30), "la")
+    size = max(14, picture.height // 30)
+    _write(ImageDraw.Draw(picture), 2 * size, size, f"z = {z}", "white", size)
     return picture
 
 
-def write_overlay(path: Path, objects: Objects, levels: NDArray[np.uint8]) -> None:
+def overlay(objects: Objects, levels: NDArray[np.uint8]) -> Image.Image:
     """`levels` is what `viewable` made of the image. A volume is shown as a few evenly spaced planes."""
     if len(objects.shape) == 2:
         flat = np.atleast_3d(levels)
@@ -73,4 +101,4 @@ def write_overlay(path: Path, objects: Objects, levels: NDArray[np.uint8]) -> No
         sheet = Image.new("RGB", size, "grey")
         for place, picture in enumerate(slices):
             sheet.paste(picture, (place % _ACROSS * width, place // _ACROSS * height))
-    sheet.save(path, compress_level=3)
+    return sheet

@@ -4,13 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
 
-from saddlery.arrays import Floats, Shape
+from saddlery.arrays import Floats, Indices, Shape
+from saddlery_problems.objects.polygons import masks_inside
 
 Mask = NDArray[np.bool_]
-
-_SUBPIXELS = 3
 
 
 class Piece(NamedTuple):
@@ -22,27 +20,28 @@ class Piece(NamedTuple):
     """The length, width and angle in radians, where the mask's own moments would not give them."""
 
     @classmethod
-    def inside(cls, polygon: Floats, axes: tuple[float, float, float] | None = None) -> Self:
-        """The pixels whose centres lie in a polygon of (row, column) points."""
-        corner = np.floor(polygon.min(axis=0)).astype(int)
-        height, width = (np.ceil(polygon.max(axis=0)).astype(int) - corner + 1).tolist()
-        # Pillow rounds the points down and fills the outline too, so it draws on a finer grid.
-        picture = Image.new("1", (width * _SUBPIXELS, height * _SUBPIXELS))
-        ImageDraw.Draw(picture).polygon(((polygon - corner + 0.5) * _SUBPIXELS)[:, ::-1].ravel().tolist(), 1)
-        centres = slice(_SUBPIXELS // 2, None, _SUBPIXELS)
-        return cls(tuple(corner.tolist()), np.asarray(picture)[centres, centres] > 0, axes)
+    def inside(cls, polygon: Floats) -> "Piece":
+        return pieces_inside(polygon[None])[0]
 
     def within(self, shape: Shape) -> tuple[tuple[slice, ...], Mask]:
         """The window of an image of `shape` that the patch meets, and the patch's part there."""
-        ends = [
-            (min(max(a, 0), n), max(min(a + m, n), 0))
-            for a, m, n in zip(self.corner, self.mask.shape, shape, strict=True)
-        ]
+        window, is_inside = tuple[slice, ...](), True
+        for a, m, n in zip(self.corner, self.mask.shape, shape, strict=True):
+            window, is_inside = (*window, slice(a, a + m)), is_inside and 0 <= a <= n - m
+        if is_inside:
+            return window, self.mask
+        ends = [(min(max(cut.start, 0), n), max(min(cut.stop, n), 0)) for cut, n in zip(window, shape, strict=True)]
         own = [
             slice(start - a, stop - a) if start < stop else slice(0)
             for (start, stop), a in zip(ends, self.corner, strict=True)
         ]
         return tuple(slice(*pair) for pair in ends), self.mask[tuple(own)]
+
+    def rimmed(self) -> NDArray[np.float32]:
+        """The mask with an empty pixel on each side."""
+        rimmed = np.zeros([n + 2 for n in self.mask.shape], np.float32)
+        rimmed[(slice(1, -1),) * rimmed.ndim] = self.mask
+        return rimmed
 
     def clipped(self, shape: Shape) -> Self:
         """Without what lies beyond an image of `shape`."""
@@ -50,6 +49,11 @@ class Piece(NamedTuple):
         return self._replace(corner=tuple(cut.start for cut in window), mask=patch)
 
 
-def zoomed(points: Floats, small: Shape, large: Shape) -> Floats:
+def pieces_inside(polygons: Floats) -> list[Piece]:
+    """The pixels whose centres lie in each polygon of (row, column) points."""
+    return [Piece(corner, mask) for corner, mask in masks_inside(polygons)]
+
+
+def zoomed(points: Floats | Indices, small: Shape, large: Shape) -> Floats:
     """Points of an image of shape `small`, in the same picture at shape `large`."""
     return np.asarray((points + 0.5) * np.divide(large, small) - 0.5)

@@ -1,6 +1,7 @@
 """What the four methods of `find_objects` share: their input, and the form of their output."""
 
 import math
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy import ndimage, sparse
 
 from saddlery import SaddleProblem
 from saddlery.arrays import Floats, Shape
+from saddlery_problems.images.strips import in_strips
 from saddlery_problems.objects.dictionary import Dictionary
+from saddlery_problems.objects.filters import thinned
 from saddlery_problems.objects.pieces import Piece
 
 Polarity = Literal["bright", "dark"]
@@ -63,10 +66,10 @@ class Answer(NamedTuple):
 def busiest(image: Grey, size: Shape, sigma: float) -> tuple[tuple[slice, ...], float]:
     """The window of at most `size` with the most edges at scale `sigma`, and its share of them."""
     step = max(1, max(image.shape) // 700)
-    busy = ndimage.gaussian_gradient_magnitude(
-        resized(image, tuple(-(-n // step) for n in image.shape)), max(sigma / step, 0.8)
-    )
-    busy = (busy - np.median(busy)).clip(0, np.quantile(busy, 0.98)) + np.float32(1e-9)
+    small, sigma = resized(image, tuple(-(-n // step) for n in image.shape)), max(sigma / step, 0.8)
+    busy = in_strips(partial(ndimage.gaussian_gradient_magnitude, sigma=sigma), small, reach=int(4 * sigma + 0.5))
+    usual, high = np.quantile(thinned(busy, 300_000), [0.5, 0.98]).astype(np.float32)
+    busy = (busy - usual).clip(0, high) + np.float32(1e-9)
     height, width = np.clip(np.floor_divide(size, step), 1, busy.shape)
     table = np.pad(busy.cumsum(0, dtype=float).cumsum(1), ((1, 0), (1, 0)))
     sums = table[height:] - table[:-height]
@@ -78,7 +81,8 @@ def busiest(image: Grey, size: Shape, sigma: float) -> tuple[tuple[slice, ...], 
 def resized(image: NDArray[Any], shape: Shape) -> Grey:
     """One axis at a time: the mean of each new pixel's area where it shrinks, and linear where it grows."""
     result = np.asarray(image, np.float32)
-    for axis in np.argsort(np.divide(shape, image.shape)):
+    # The first axis needs no transposed copy, so it is taken while the image is at its largest.
+    for axis in sorted(range(image.ndim), key=lambda axis: axis if shape[axis] < image.shape[axis] else 9 - axis):
         old, new = result.shape[axis], shape[axis]
         if old != new:
             moved = np.moveaxis(result, axis, 0)

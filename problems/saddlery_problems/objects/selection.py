@@ -14,6 +14,8 @@ from saddlery.operators import Matrix
 from saddlery_problems.covering.rounding import Pool, round_pool
 from saddlery_problems.objects.pieces import Piece
 
+_MANY_ENTRIES = 150_000
+
 
 def footprints(pieces: Sequence[Piece], shape: Shape) -> sparse.csr_array:
     """A row for each piece and a column for each pixel."""
@@ -41,6 +43,11 @@ def selection_problem(cover: sparse.csr_array, worth: NDArray[Any], costs: Float
     matrix = sparse.block_diag([cover[:, pixels[first]].T, sparse.csr_array((1, 1))])
     worths = np.append(np.bincount(row, worth.ravel()[pixels]), 0.0)
     return SaddleProblem(Linear(np.append(costs, 1.0), 0.0, 1.0), Matrix(matrix), Linear(1.0, -worths, 0.0))
+
+
+def quickest_solver(problem: SaddleProblem) -> str:
+    """Few candidates are chosen, however tall the matrix. In a small one, rounds cost more than they save."""
+    return "working-set" if isinstance(problem.K, Matrix) and problem.K.matrix.nnz > _MANY_ENTRIES else "auto"
 
 
 def selected(problem: SaddleProblem, result: Result) -> tuple[Indices, float]:

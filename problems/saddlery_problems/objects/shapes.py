@@ -15,6 +15,8 @@ from saddlery_problems.objects.poses import poses
 ASPECTS = {"disk": (1.0,), "ellipse": (1.0, 1.3, 1.7, 2.2), "rod": (2.0, 3.0, 4.5), "square": (1.0,)}
 """Length over width."""
 
+RING_POINTS = 120
+
 _SIZE_STEP = {"disk": 1.07, "ellipse": 1.15, "rod": 1.18, "square": 1.1}
 
 
@@ -62,7 +64,7 @@ class Outline(NamedTuple):
 
     def polygon(self) -> Floats:
         """Points (x, y) around the outline, from its centre, found by bisection along rays."""
-        directions = np.exp(1j * (np.linspace(0, 2 * np.pi, 120, endpoint=False) - self.angle))
+        directions = np.exp(1j * (np.linspace(0, 2 * np.pi, RING_POINTS, endpoint=False) - self.angle))
         points = directions * self.length / 2
         for halving in range(2, 14):
             points += directions * np.where(self._gauge(points.imag, points.real) > 1, -1, 1) * self.length / 2**halving
@@ -92,18 +94,21 @@ def lone_outlines(mask: NDArray[np.bool_], scale: float, known: list[Outline]) -
     shape, found = known[0].shape, dict[tuple[int, ...], Outline]()
     longest, largest = max(ASPECTS[shape]), max(outline.area for outline in known) * scale**2
     labels, _ = ndimage.label(mask)
+    sizes = np.bincount(labels[mask])
     for number, window in enumerate(ndimage.find_objects(labels), 1):
-        points = np.argwhere(labels[window] == number).astype(float)
-        points -= points.mean(axis=0)
-        spreads, axes = np.linalg.eigh(points.T @ points / len(points) + np.eye(2) / 12)
+        if sizes[number] < 7 or (longest == 1 and sizes[number] <= 1.15 * largest):
+            continue
+        points = np.array((labels[window] == number).nonzero(), float)
+        points -= points.mean(axis=1, keepdims=True)
+        spreads, axes = np.linalg.eigh(points @ points.T / sizes[number] + np.eye(2) / 12)
         aspect = math.sqrt(spreads[1] / spreads[0]) * (1.08 if shape == "rod" else 1)
         unit = Outline(shape, aspect if longest > 1 else 1.0, 1.0, math.atan2(-axes[0, 1], axes[1, 1]) % math.pi)
-        outline = unit.scaled(math.sqrt(len(points) / unit.area))
-        is_new = unit.length > 1.1 * longest or len(points) > 1.15 * largest
+        outline = unit.scaled(math.sqrt(sizes[number] / unit.area))
+        is_new = unit.length > 1.1 * longest or sizes[number] > 1.15 * largest
         if (
             is_new
             and outline.width >= 3
-            and np.mean(outline._gauge(*points.T) <= 1) > (0.93 if shape == "rod" else 0.965)
+            and np.mean(outline._gauge(*points) <= 1) > (0.93 if shape == "rod" else 0.965)
         ):
             key = math.log(outline.length) / 0.07, math.log(outline.width) / 0.1, outline.angle * (aspect - 1) * 4
             found.setdefault(tuple(map(round, key)), outline.scaled(1 / scale))

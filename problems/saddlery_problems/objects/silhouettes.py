@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +17,10 @@ from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
 from saddlery_problems.objects import families
 from saddlery_problems.objects.dictionary import Dictionary
-from saddlery_problems.objects.pieces import Piece, zoomed
+from saddlery_problems.objects.pieces import Piece, pieces_inside, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
 from saddlery_problems.objects.poses import Pose
-from saddlery_problems.objects.shapes import Outline, family, lone_outlines
+from saddlery_problems.objects.shapes import RING_POINTS, Outline, family, lone_outlines
 from saddlery_problems.objects.sizes import Widths, estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
 
@@ -78,7 +77,7 @@ def _foreground_at(request: Request, scale: float, polarity: Polarity | None) ->
     require_memory(BYTES_A_PIXEL * math.prod(shape), "the image")
     if request.foreground is not None:
         return Foreground(resized(request.foreground, shape).astype(float).clip(0, 1), polarity or "bright")
-    return find_foreground(resized(request.grey, shape).astype(float), polarity)
+    return find_foreground(resized(request.grey, shape), polarity)
 
 
 class _View(NamedTuple):
@@ -192,13 +191,14 @@ def _without_twins(pieces: list[Piece], shape: Shape) -> list[Piece]:
     def own_share(k: int) -> float:
         window, patch = parts[k]
         alone = patch & (depth[window] == 1)
-        if alone.sum() < 0.4 * patch.sum():  # a sliver does not count
+        size = int(np.count_nonzero(patch)) or 1
+        if np.count_nonzero(alone) < 0.4 * size:  # a sliver does not count
             alone = ndimage.binary_opening(alone, np.ones((2, 2)))
-        return float(alone.sum() / max(patch.sum(), 1))
+        return float(np.count_nonzero(alone) / size)
 
-    kept = []
-    for k in sorted(range(len(pieces)), key=own_share):
-        if own_share(k) < 0.1:
+    shares, kept = list(map(own_share, range(len(pieces)))), []
+    for k in sorted(range(len(pieces)), key=shares.__getitem__):
+        if shares[k] < 0.1 and own_share(k) < 0.1:  # a share can only have grown
             depth[parts[k][0]] -= parts[k][1]
         else:
             kept.append(pieces[k])
@@ -214,19 +214,22 @@ def answer(
     scale: float = 1.0,
     learned: Any = None,
 ) -> Answer:
-    covering, bank, polygon = finish_covering(problem, result, f), problem.K, cache(Outline.polygon)
+    covering, bank = finish_covering(problem, result, f), problem.K
     assert isinstance(bank, TemplateBank)
-    pieces = []
-    for k, row, column in covering.placements.tolist():
-        if learned is not None:
-            mask = families.Silhouette(learned[k][0], Pose(*learned[k][1])).mask()
-            centre = zoomed(np.array([row, column]), f.shape, shape).round().astype(int)
-            pieces.append(Piece(tuple((centre - np.floor_divide(mask.shape, 2)).tolist()), mask))
-        elif outlines is None:
-            mask = bank.templates[k] >= bank.templates[k].max() / 2
-            pieces.append(Piece((row - mask.shape[0] // 2, column - mask.shape[1] // 2), mask))
+    placements, objective = covering.placements, covering.objective
+    (used, which), centres = np.unique_inverse(placements[:, 0]), zoomed(placements[:, 1:], f.shape, shape)
+    if outlines is not None:
+        forms = [Outline(*outlines[k]) for k in used]
+        rings = np.reshape([scale * form.polygon()[:, ::-1] for form in forms], (-1, RING_POINTS, 2))
+        pieces = pieces_inside(rings[which] * np.divide(shape, f.shape) + centres[:, None])
+        pieces = [piece._replace(axes=forms[k][1:]) for piece, k in zip(pieces, which, strict=True)]
+    else:
+        if learned is None:
+            masks = [bank.templates[k] >= bank.templates[k].max() / 2 for k in used]
         else:
-            outline = Outline(*outlines[k])
-            points = zoomed(scale * polygon(outline)[:, ::-1] + (row, column), f.shape, shape)
-            pieces.append(Piece.inside(points, outline[1:]))
-    return Answer(pieces if outlines is None and learned is None else _without_twins(pieces, shape), covering.objective)
+            masks = [families.Silhouette(learned[k][0], Pose(*learned[k][1])).mask() for k in used]
+        pieces = [
+            Piece((row - masks[k].shape[0] // 2, column - masks[k].shape[1] // 2), masks[k])
+            for k, (row, column) in zip(which, centres.round().astype(int).tolist(), strict=True)
+        ]
+    return Answer(pieces if outlines is None and learned is None else _without_twins(pieces, shape), objective)

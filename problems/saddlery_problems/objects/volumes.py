@@ -5,11 +5,11 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape, require_memory
+from saddlery_problems.objects.filters import smoothed
 from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
 from saddlery_problems.objects.seeds import Edges, peaks
@@ -38,8 +38,8 @@ def _gauge(form: Floats, centre: Floats) -> tuple[Floats, Floats]:
     """The corner of a box around an ellipsoid, and on it a value that is 1 on the surface."""
     reach = np.linalg.norm(form, axis=1) + 0.5
     corner, end = np.floor(centre - reach), np.ceil(centre + reach)
-    offsets = np.indices((end - corner + 1).astype(int)).reshape(3, -1) + (corner - centre)[:, None]
-    return corner, np.linalg.norm(np.linalg.solve(form, offsets), axis=0).reshape((end - corner + 1).astype(int))
+    z, y, x = np.ix_(*(np.arange(a, b + 1) - at for a, b, at in zip(corner, end, centre, strict=True)))
+    return corner, np.sqrt(sum(np.square(a * z + b * y + c * x) for a, b, c in np.linalg.inv(form)))
 
 
 def _piece(form: Floats, centre: Floats) -> Piece:
@@ -74,7 +74,7 @@ def _foreground(request: Request, scale: float, polarity: Polarity | None) -> tu
     shape = request.shape_at(scale)
     require_memory(_BYTES_A_VOXEL * math.prod(shape), "the volume")
     image = resized(request.grey, shape)
-    smooth = ndimage.gaussian_filter(image, 0.8)
+    smooth = smoothed(image, 0.8)
     sample = smooth.ravel()[:: 1 + 2 * (smooth.size // 1_000_000)]
     level, contrast = _split(sample) or (float(sample.max()), math.inf)
     faces = np.concatenate([np.take(smooth, [0, -1], axis).ravel() for axis in range(3)])

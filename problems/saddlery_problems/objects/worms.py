@@ -1,10 +1,10 @@
 """Long, possibly bent objects: the candidates are tapered tubes along the image's ridges."""
 
 import math
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
@@ -12,12 +12,14 @@ from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape
 from saddlery_problems.objects.contours import Points
 from saddlery_problems.objects.families import SPINE_POINTS, spines, taper_of, unlikeness
-from saddlery_problems.objects.pieces import Piece, zoomed
+from saddlery_problems.objects.filters import extreme, smoothed
+from saddlery_problems.objects.pieces import pieces_inside, zoomed
+from saddlery_problems.objects.polygons import footprints_inside, generous
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
-from saddlery_problems.objects.selection import footprints, selected, selection_problem
+from saddlery_problems.objects.selection import selected, selection_problem
 from saddlery_problems.objects.sizes import estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import ramp
-from saddlery_problems.objects.tracing import STEP, WIDTH, Curve, curves
+from saddlery_problems.objects.tracing import STEP, WIDTH, Curves, curves
 
 _ALONG = np.linspace(0, 1, SPINE_POINTS)
 _TAPER = (1 - 0.9 * np.abs(2 * _ALONG - 1) ** 3) ** 0.7
@@ -29,10 +31,10 @@ _COARSE = 0.6
 def _height(grey: Grey, polarity: Polarity, window: int) -> Grey:
     """How far thin things stand out. Dark ones are measured as the share of the light that they take."""
     # Without the margin, the strip of a wide thing that the border cuts off would look thin.
-    smooth, inner = np.pad(ndimage.gaussian_filter(grey, 0.7), window, "edge"), np.s_[window:-window, window:-window]
+    smooth, inner = np.pad(smoothed(grey, 0.7), window, "edge"), np.s_[window:-window, window:-window]
     if polarity == "bright":
-        return np.asarray(ndimage.white_tophat(smooth, window)[inner])
-    light = ndimage.grey_closing(smooth, window)
+        return np.asarray((smooth - extreme(np.maximum, extreme(np.minimum, smooth, window), window))[inner])
+    light = extreme(np.minimum, extreme(np.maximum, smooth, window), window)
     return np.asarray(((light - smooth) / (light + 0.02))[inner])
 
 
@@ -69,26 +71,39 @@ def _first_foreground(request: Request, scale: float, polarity: Polarity) -> Gre
     return f
 
 
-def _stretches(traced: Iterable[Curve], steps: float) -> Iterator[tuple[Points, float, float]]:
-    """Stretches of about a worm's length, from a curve's ends or around its seed: points, length and strength."""
-    seen, counts = set(), [round(share * steps) for share in _LENGTHS]
-    for points, strengths, seed in traced:
-        cells = np.round(points / 3).tolist()
-        for count in sorted({min(count, len(points)) for count in counts}):
-            for start in sorted({0, len(points) - count, min(max(seed - count // 2, 0), len(points) - count)}):
-                line = cells[start : start + count]
-                key = frozenset(line[k] for k in (0, count // 4, count // 2, -1 - count // 4, -1))
-                if count >= max(0.4 * steps, 3) and key not in seen:
-                    seen.add(key)
-                    some = slice(start, start + count)
-                    yield _centre_line(points[some]), count * STEP, strengths[some].sum() / count
+def _stretches(traced: Curves, steps: float) -> tuple[NDArray[np.complex128], Floats, Floats]:
+    """Stretches of about a worm's length, from a curve's ends or around its seed: points, lengths and strengths."""
+    points, strengths, firsts, whole = traced
+    first, counts = firsts[:, None], np.minimum([round(share * steps) for share in _LENGTHS], whole[:, None])
+    last = first + whole[:, None] - counts
+    around = np.clip(points.shape[1] // 2 - counts // 2, first, last)
+    starts = np.stack(np.broadcast_arrays(first, around, last), axis=2)
+    starts, counts = (starts + points.shape[1] * np.arange(len(points))[:, None, None]).ravel(), counts.repeat(3)
+    starts, counts = (values[counts >= max(0.4 * steps, 3)] for values in (starts, counts))
+    # Stretches are alike if five of their points lie in the same cells.
+    along = np.stack([0 * counts, counts // 4, counts // 2, counts - 1 - counts // 4, counts - 1], axis=1)
+    cells = np.sort(np.round(points / 3).take(starts[:, None] + along).view(float).reshape(-1, 5, 2) @ [1, 2**24]) + 1
+    cells[:, 1:] *= cells[:, 1:] != cells[:, :-1]
+    kept = np.sort(np.unique(np.sort(cells).view("V40"), return_index=True)[1])
+    starts, counts = starts[kept], counts[kept]
+    lines, means = np.empty((len(kept), len(_ALONG)), complex), np.empty(len(kept))
+    for count in np.unique(counts):
+        places = starts[some := counts == count, None] + np.arange(count)
+        lines[some], means[some] = _centre_lines(points.take(places)), strengths.take(places).mean(axis=1)
+    return lines, counts * STEP, means
 
 
-def _centre_line(line: Points) -> Points:
+def _centre_lines(lines: Points) -> Points:
     """Smoothed, and half a step longer at each end."""
-    longer = np.concatenate([[2 * line[0] - line[1]], line, [2 * line[-1] - line[-2]]])
-    longer[1:-1] = (longer[:-2] + 2 * longer[1:-1] + longer[2:]) / 4
-    return np.asarray(np.interp(0.5 + _ALONG * len(line), np.arange(len(longer)), longer))
+    longer = np.column_stack([2 * lines[:, 0] - lines[:, 1], lines, 2 * lines[:, -1] - lines[:, -2]])
+    longer[:, 1:-1] = (longer[:, :-2] + 2 * longer[:, 1:-1] + longer[:, 2:]) / 4
+    share, before = np.modf(0.5 + _ALONG * lines.shape[1])
+    return np.asarray(longer[:, before.astype(int)] * (1 - share) + longer[:, before.astype(int) + 1] * share)
+
+
+def _doubles_back(lines: Points, width: float) -> NDArray[np.bool_]:
+    one, other = np.nonzero(_ALONG[:, None] - _ALONG > 0.25)
+    return np.asarray(sum(np.abs(lines[:, i] - lines[:, j]) < width / 2 for i, j in zip(one, other, strict=True)) > 2)
 
 
 def _tubes(lines: Points, widths: Floats) -> Floats:
@@ -113,9 +128,7 @@ def plan(request: Request) -> Plan:
     length = max(area / (width * taper.mean()), 4 * STEP)
 
     traced = curves(height, ndimage.binary_dilation(f > 0.25), round(1.3 * length / STEP))
-    found = list(_stretches(traced, length / STEP))
-    lines = np.reshape([line for line, _, _ in found], (-1, len(_ALONG))).astype(complex)
-    lengths, strengths = np.reshape([one[1:] for one in found], (-1, 2)).T
+    lines, lengths, strengths = _stretches(traced, length / STEP)
     turns = np.angle(np.diff(lines)[:, 1:] * np.diff(lines)[:, :-1].conj())
     bending = 0.05 * (turns**2).sum(axis=1)
     if request.dictionary:
@@ -125,12 +138,9 @@ def plan(request: Request) -> Plan:
     mu = 0.17 * area if request.mu is None else request.mu * scale**2
 
     coarse = resized(f, request.shape_at(scale * _COARSE))
-    cover = footprints(
-        [Piece.inside(tube) for tube in zoomed(_tubes(lines, width * taper), f.shape, coarse.shape)], coarse.shape
-    )
+    cover = footprints_inside(generous(zoomed(_tubes(lines, width * taper), f.shape, coarse.shape)), coarse.shape)
     costs = (mu + area * doubt) * _COARSE**2 + cover @ (1 - coarse.ravel())
-    doubles_back = (np.abs(lines[:, :, None] - lines[:, None]) < width / 2) & (np.abs(_ALONG[:, None] - _ALONG) > 0.25)
-    useful = (costs < cover @ coarse.ravel()) & (doubles_back.sum(axis=(1, 2)) <= 4)
+    useful = (costs < cover @ coarse.ravel()) & ~_doubles_back(lines, width)
     diameter = math.sqrt(4 * area / math.pi) / scale
     settings: dict[str, Any] = {
         "polarity": polarity,
@@ -154,8 +164,8 @@ def answer(
     taper: Floats = _TAPER,
 ) -> Answer:
     chosen, objective = selected(problem, result)
-    pieces = []
-    for line, tube in zip(lines[chosen], _tubes(lines[chosen], width * taper), strict=True):
+    pieces = pieces_inside(generous(zoomed(_tubes(lines[chosen], width * taper), small, shape)))
+    for k, line in enumerate(lines[chosen]):
         axes = float(np.abs(np.diff(line)).sum()) / scale, width / scale, -float(np.angle(line[-1] - line[0]))
-        pieces.append(Piece.inside(zoomed(tube, small, shape), axes))
+        pieces[k] = pieces[k]._replace(axes=axes)
     return Answer(pieces, objective)
