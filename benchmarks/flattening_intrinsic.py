@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 from scipy import fft, ndimage, spatial
 
-from run import table
 from saddlery_problems.flattening import intrinsic
+from tables import table
 
 SHAPE = 240, 320
 ROWS, COLUMNS = np.indices(SHAPE)

@@ -1,122 +1,121 @@
-"""Prints the tables of docs/performance.md. Run it with nothing else busy: python benchmarks/run.py"""
+"""Time every feature, and write docs/performance.md. Run it with nothing else busy.
+
+Each row is stored as it finishes, so a stopped run loses nothing. Sections that are not run keep their last result.
+"""
 
 import argparse
-import subprocess
+import hashlib
+import json
+import math
 import sys
-import tempfile
 import time
-import warnings
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterator
+from datetime import date
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from PIL import Image
-from scipy import fft, sparse
-from scipy.optimize import linprog
-from skimage import data, transform
+from speed.cells import Timing
+from speed.page import page, usage
+from speed.runner import WAYS, apart, measure
+from speed.sections import SECTIONS
 
-from saddlery import ConvergenceWarning, SaddleProblem, solve
-from saddlery.functions import Conjugate, GroupL2, SquaredL2
-from saddlery.operators import GridDifferences, TemplateBank
-from saddlery_backends.opencl import OpenCLBackend
-from saddlery_problems import cover
-from scenes import Scene, make
-
-TOLERANCES = {"small": 1e-4, "mid": 1e-4, "disks": 1e-4, "fish": 1e-4, "dense": 1e-3, "horse": 1e-3}
-BACKENDS = "numpy", "scipy", "opencl"
+MEASUREMENTS = Path(__file__).with_name("speed") / "measurements.json"
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+LIBRARIES = "numba", "scikit-image", "scikit-learn", "pyproximal", "sporco", "cvxopt", "distributed"
+MINUTES = 19
+"""The default run starts no row after this."""
 
 
-def seconds(work: Callable[[], object], runs: int = 3) -> float:
-    """The median, after one run that is not counted."""
-    times = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times[1:]))
+def circumstances(seed: int) -> dict[str, Any]:
+    from saddlery.comparing.results import environment
+    from saddlery_backends.opencl.device import choose
+
+    facts, device = environment(), choose(None)
+    others = [f"{name} {found.version}" for name in LIBRARIES for found in metadata.distributions(name=name)]
+    return facts | {
+        "versions": ", ".join([facts["versions"], *others]),
+        "device": f"{device.name.strip()}, {device.platform.name} {device.driver_version}",
+        "date": date.today().isoformat(),
+        "seed": seed,
+    }
 
 
-def table(header: list[str], rows: Iterable[list[str]]) -> None:
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)
+def store(measurements: dict[str, Any], path: Path) -> None:
+    """With one line a row, so that a change is easy to read."""
+    from saddlery.files import replacing
+
+    used = {row["run"] for row in measurements["rows"].values()}
+    kept = measurements | {"runs": {key: run for key, run in measurements["runs"].items() if key in used}}
+    groups = (
+        f'"{name}": {{\n'
+        + ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in group.items())
+        + "\n}"
+        for name, group in kept.items()
+    )
+    with replacing(path) as file:
+        file.write(("{\n" + ",\n".join(groups) + "\n}\n").encode())
 
 
-def sweep_seconds(scene: Scene) -> float:
-    """One A x and one Aᵀv over all columns by float32 FFT on two threads."""
-    bank = TemplateBank(scene.templates, scene.foreground.shape)
-    height, width = bank.output_shape
-    frame = [fft.next_fast_len(n + max(bank.reach), real=True) for n in bank.output_shape]
-    spectra = fft.rfft2(bank.wrapped(frame).astype(np.float32))
-    conjugates = spectra.conj()
-
-    def sweep() -> None:
-        x = fft.irfft2(fft.rfft2(scene.foreground, frame) * conjugates, frame, workers=2)[:, :height, :width]
-        fft.irfft2((fft.rfft2(x, frame, workers=2) * spectra).sum(axis=0), frame)
-
-    return seconds(sweep, 9)
+def described(row: dict[str, Any]) -> str:
+    cells = (f"{name} {cell.get('error') or usage(Timing(**cell))}" for name, cell in row.get("cells", {}).items())
+    return "; ".join(cells) or "; ".join(map(", ".join, row["lines"]))
 
 
-def covering_row(name: str, seed: int) -> list[str]:
-    scene = make(name, seed)
-    run = partial(cover, scene.foreground, scene.templates, scene.mu, TOLERANCES[name])
-    times = {backend: seconds(partial(run, backend=backend)) for backend in BACKENDS}
-    covering = run()
-    chosen = covering.result.backend.split()[0]
-    size = f"{'x'.join(map(str, scene.foreground.shape))}, {len(scene.templates)}"
-    auto = f"{chosen}, {times[chosen] / sweep_seconds(scene):.0f} sweeps"
-    cells = [f"{times[backend]:.3f}" for backend in BACKENDS]
-    return [name, size, f"{TOLERANCES[name]:.0e}", *cells, auto, f"{covering.excess:.2%}"]
+def options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    names = ", ".join(name + "*" * (not section.default) for name, section in SECTIONS.items())
+    parser.add_argument("sections", nargs="*", help=f"of {names}. Those with a star run only when named")
+    parser.add_argument("--size", action="append", help="only this size, such as usual or 'ten times'; may be repeated")
+    parser.add_argument("--through", choices=WAYS, help="only the Python call, or only the command")
+    parser.add_argument("--seed", type=int, default=7301)
+    parser.add_argument("--quick", action="store_true", help="try each section once on a tiny input, and write nothing")
+    parser.add_argument("--page", action="store_true", help="measure nothing, and write the page again")
+    parser.add_argument(
+        "--out", type=Path, help="keep the measurements and the page in this folder, not in the project"
+    )
+    given = parser.parse_args()
+    if unknown := [name for name in given.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]!r}; there are {names}")
+    given.minutes = math.inf if given.sections else MINUTES
+    given.sections = given.sections or [name for name, section in SECTIONS.items() if section.default]
+    sizes = dict.fromkeys(size for name in given.sections for size in SECTIONS[name].sizes)
+    if unknown := [size for size in given.size or [] if size not in sizes]:
+        parser.error(f"there is no size {unknown[0]!r}; there are {', '.join(sizes)}")
+    return given
 
 
-def highs_seconds(scene: Scene) -> float:
-    """On the foreground rows and the columns that can help, without the time to build the matrix."""
-    f = scene.foreground.ravel().astype(float)
-    A = TemplateBank(scene.templates, scene.foreground.shape).to_sparse()
-    cost = scene.mu + A.T @ (1 - f)
-    useful = cost < A.T @ f
-    A, weights = A[:, useful].tocsr()[f > 0], f[f > 0]
-    constraints = -sparse.hstack([A, sparse.eye_array(len(weights))], "csc")
-    start = time.perf_counter()
-    assert linprog(np.r_[cost[useful], weights], constraints, -np.ones(len(weights)), bounds=(0, 1)).success
-    return time.perf_counter() - start
+def rows(given: argparse.Namespace) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    for name in given.sections:
+        section = SECTIONS[name]
+        sizes = {size: value for size, value in section.sizes.items() if size in (given.size or [size])}
+        sizes = {"tiny": section.smallest} if given.quick else sizes
+        for key, row in measure(section, sizes, [given.through] if given.through else WAYS, given.seed, given.quick):
+            yield name, key, row
 
 
-def solver_row(name: str, seed: int) -> list[str]:
-    scene = make(name, seed)
-    run = partial(cover, scene.foreground, scene.templates, scene.mu, TOLERANCES[name])
-    times = [seconds(partial(run, solver=solver), 1) for solver in ("working-set", "halpern", "fpd")]
-    return [name, *(f"{t:.3f}" for t in [*times, highs_seconds(scene)])]
-
-
-def step_row(side: int) -> list[str]:
-    image = transform.resize(data.camera(), (side, side)) + np.random.default_rng(0).normal(0, 0.1, (side, side))
-    problem = SaddleProblem(SquaredL2(1, image), GridDifferences(image.shape), Conjugate(GroupL2(0.1)))
-    cells = []
-    for backend in "numpy", "opencl", OpenCLBackend(precision="single"):
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            history = solve(problem, "halpern", backend, 0, max_iterations=160).history
-        cells.append(f"{1e3 * (history[-1].seconds - history[1].seconds) / 120:.2f}")
-    return [f"{side}x{side}", *cells]
-
-
-def command_rows() -> Iterable[list[str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        Image.fromarray(data.coins()).resize((3840, 3030)).save(Path(folder, "coins-12mp.jpg"))
-        sample = "cover --sample coins"
-        for arguments in "--help", sample, f"{sample} --backend opencl", "cover coins-12mp.jpg":
-            command = [sys.executable, "-m", "saddlery", *arguments.split()]
-            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            yield [f"`saddlery {arguments}`", f"{seconds(run):.2f}"]
+def main() -> int:
+    given, started, failed = options(), time.perf_counter(), False
+    path, target = (given.out / one.name if given.out else one for one in (MEASUREMENTS, PAGE))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    measurements = json.loads(path.read_text("utf-8")) if path.exists() else {"runs": {}, "rows": {}}
+    if given.page:
+        target.write_text(page(SECTIONS, measurements), "utf-8")
+        return 0
+    facts = apart(circumstances, given.seed)
+    measurements["runs"][run := hashlib.sha256(repr(facts).encode()).hexdigest()[:8]] = facts
+    for name, key, row in rows(given):
+        print(f"{(seconds := time.perf_counter() - started):5.0f} s  {name}/{key}: {described(row)}", flush=True)
+        failed |= any("error" in cell for cell in row.get("cells", {}).values())
+        if not given.quick:
+            measurements["rows"][f"{name}/{key}"] = row | {"run": run}
+            store(measurements, path)
+            target.write_text(page(SECTIONS, measurements), "utf-8")
+        if seconds > 60 * given.minutes:
+            print("Out of time. For the rest, name these sections:", *given.sections[given.sections.index(name) :])
+            return 1
+    return int(failed)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=212)
-    seed = parser.parse_args().seed
-    header = ["Scene", "Pixels, templates", "Gap", *BACKENDS, "`auto`", "0/1 above the bound"]
-    table(header, (covering_row(name, seed) for name in TOLERANCES))
-    table(["Scene", "working-set", "halpern", "fpd", "HiGHS"], (solver_row(n, seed) for n in ("small", "mid")))
-    table(["Image", "numpy", "opencl", "opencl, single"], map(step_row, (256, 1024, 2048)))
-    table(["Command", "Seconds"], command_rows())
+    sys.exit(main())
