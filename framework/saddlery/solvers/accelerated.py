@@ -1,4 +1,4 @@
-"""Chambolle and Pock's accelerated primal-dual method, for a strongly convex g."""
+"""Chambolle and Pock's accelerated step sizes with over-relaxation, for a strongly convex g."""
 
 import math
 from dataclasses import dataclass
@@ -11,34 +11,32 @@ from saddlery.lowered import Lowered, Point
 from saddlery.operators import GridDifferences, WindowDifferences
 from saddlery.problem import SaddleProblem
 from saddlery.solvers.base import Solver
-from saddlery.solvers.fpd import ascend
+from saddlery.solvers.relaxation import relaxed_steps
 
 
 @dataclass(frozen=True)
 class AcceleratedState:
     iteration: int
     x: Array
-    x_bar: Array
-    """The extrapolated point."""
     v: Array
     tau: float
     sigma: float
     restart_at: int = 200
+    x_bar: Array = None
+    """Unused. Checkpoints of earlier versions hold it."""
 
 
-def _first_steps(problem: SaddleProblem) -> tuple[float, float]:
-    tau = 2 / problem.g.strong_convexity
-    return tau, 1 / (tau * (problem.K.norm_bound() or 1.0) ** 2)
+def _first_tau(problem: SaddleProblem) -> float:
+    return 0.5 / problem.g.strong_convexity
 
 
-def _descend(xp: Namespace, g: Function, x: Array, KTv: Array, tau: float, theta: float) -> tuple[Array, Array]:
-    x_next = g.prox(xp, x - tau * KTv, tau)
-    return x_next, x_next + theta * (x_next - x)
+def _origin(xp: Namespace, h: Function, like: Array) -> Array:
+    return h.project(xp, 0 * like)
 
 
 @dataclass(frozen=True)
 class Accelerated(Solver[AcceleratedState]):
-    """`FPD` with steps that change: theta = 1 / sqrt(1 + 2 gamma tau), tau <- theta tau, sigma <- sigma / theta.
+    """Over-relaxed PDHG with steps that change: tau <- tau / sqrt(1 + 2 gamma tau), and tau sigma stays the same.
 
     gamma is half of g's strong convexity, and the squared error falls as 1 / N². The steps start afresh after 200,
     400, 800, ... iterations, which pays when the solution is nearly constant. It is the best choice for denoising by
@@ -47,6 +45,7 @@ class Accelerated(Solver[AcceleratedState]):
 
     name = "accelerated"
     check_every: int = 20
+    """Twice as often in the first 100 iterations, within which most images are done."""
 
     def __post_init__(self) -> None:
         require_count(self.check_every, "check_every")
@@ -66,21 +65,22 @@ class Accelerated(Solver[AcceleratedState]):
         return 2 * total // 3, largest
 
     def init(self, lowered: Lowered) -> AcceleratedState:
-        x = lowered.start_x()
-        return AcceleratedState(0, x, x, lowered.start_v(), *_first_steps(lowered.problem))
+        problem, x = lowered.problem, lowered.start_x()
+        # v can be many times the size of x, so its zeros are made where they are needed.
+        v = lowered.backend.run(_origin, lowered.h, lowered.K.apply(x)) if problem.v0 is None else lowered.start_v()
+        tau = _first_tau(problem)
+        return AcceleratedState(0, x, v, tau, 1 / (tau * (problem.K.norm_bound() or 1.0) ** 2))
 
     def step(self, lowered: Lowered, state: AcceleratedState, limit: int) -> AcceleratedState:
-        run, K, gamma = lowered.backend.run, lowered.K, lowered.problem.g.strong_convexity / 2
-        x, x_bar, v, tau, sigma, restart_at = state.x, state.x_bar, state.v, state.tau, state.sigma, state.restart_at
+        gamma, product = lowered.problem.g.strong_convexity / 2, state.tau * state.sigma
+        taus, restart_at = [state.tau], state.restart_at
         if state.iteration >= restart_at:
-            x_bar, (tau, sigma), restart_at = x, _first_steps(lowered.problem), 2 * state.iteration
-        count = min(self.check_every, limit)
+            taus, restart_at = [_first_tau(lowered.problem)], 2 * state.iteration
+        count = min(self.check_every if state.iteration >= 100 else -(-self.check_every // 2), limit)
         for _ in range(count):
-            theta = 1 / math.sqrt(1 + 2 * gamma * tau)
-            v = run(ascend, lowered.h, v, K.apply(x_bar), sigma)
-            x, x_bar = run(_descend, lowered.g, x, K.adjoint(v), tau, theta)
-            tau, sigma = theta * tau, sigma / theta
-        return AcceleratedState(state.iteration + count, x, x_bar, v, tau, sigma, restart_at)
+            taus.append(taus[-1] / math.sqrt(1 + 2 * gamma * taus[-1]))
+        x, v = relaxed_steps(lowered, state.x, state.v, taus[:-1], product)
+        return AcceleratedState(state.iteration + count, x, v, taus[-1], product / taus[-1], restart_at)
 
     def point(self, state: AcceleratedState) -> Point:
         return Point(state.x, state.v)
