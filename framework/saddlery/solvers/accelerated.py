@@ -1,6 +1,7 @@
 """Chambolle and Pock's accelerated step sizes with over-relaxation, for a strongly convex g."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,6 @@ from saddlery.lowered import Lowered, Point
 from saddlery.operators import GridDifferences, WindowDifferences
 from saddlery.problem import SaddleProblem
 from saddlery.solvers.base import Solver
-from saddlery.solvers.relaxation import relaxed_steps
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,15 @@ def _first_tau(problem: SaddleProblem) -> float:
 
 def _origin(xp: Namespace, h: Function, like: Array) -> Array:
     return h.project(xp, 0 * like)
+
+
+def _descend(xp: Namespace, g: Function, x: Array, KTv: Array, tau: float, rho: float) -> tuple[Array, Array]:
+    moved = g.prox(xp, x - tau * KTv, tau)
+    return rho * moved + (1 - rho) * x, 2 * moved - x
+
+
+def _ascend(xp: Namespace, h: Function, v: Array, Kx: Array, sigma: float, rho: float) -> Array:
+    return rho * h.prox(xp, v + sigma * Kx, sigma) + (1 - rho) * v
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,20 @@ class Accelerated(Solver[AcceleratedState]):
         tau = _first_tau(problem)
         return AcceleratedState(0, x, v, tau, 1 / (tau * (problem.K.norm_bound() or 1.0) ** 2))
 
+    @staticmethod
+    def relaxed_steps(
+        lowered: Lowered, x: Array, v: Array, taus: Sequence[float], product: float, rho: float = 1.9
+    ) -> tuple[Array, Array]:
+        """z <- z + rho (Tz - z) for each tau, where T is a PDHG step with tau sigma = `product`, at most 1 / |K|².
+
+        The last step is plain, so that the result is feasible. A solver with other step sizes can call this too.
+        """
+        run, K = lowered.backend.run, lowered.K
+        for tau, share in zip(taus, [rho] * (len(taus) - 1) + [1.0], strict=False):
+            x, reflected = run(_descend, lowered.g, x, K.adjoint(v), tau, share)
+            v = run(_ascend, lowered.h, v, K.apply(reflected), product / tau, share)
+        return x, v
+
     def step(self, lowered: Lowered, state: AcceleratedState, limit: int) -> AcceleratedState:
         gamma, product = lowered.problem.g.strong_convexity / 2, state.tau * state.sigma
         taus, restart_at = [state.tau], state.restart_at
@@ -79,7 +102,7 @@ class Accelerated(Solver[AcceleratedState]):
         count = min(self.check_every if state.iteration >= 100 else -(-self.check_every // 2), limit)
         for _ in range(count):
             taus.append(taus[-1] / math.sqrt(1 + 2 * gamma * taus[-1]))
-        x, v = relaxed_steps(lowered, state.x, state.v, taus[:-1], product)
+        x, v = self.relaxed_steps(lowered, state.x, state.v, taus[:-1], product)
         return AcceleratedState(state.iteration + count, x, v, taus[-1], product / taus[-1], restart_at)
 
     def point(self, state: AcceleratedState) -> Point:

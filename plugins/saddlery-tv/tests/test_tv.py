@@ -12,6 +12,7 @@ from skimage import data, metrics, restoration
 from saddlery import InputError, create_backend, create_problem, solve
 from saddlery.cli import main
 from saddlery_tv.pictures import gaussian
+from saddlery_tv.solver import squared_norm
 
 CLEAN = data.camera()[100:196, 200:296] / 255
 NOISE = np.random.default_rng(0).normal(size=CLEAN.shape)
@@ -46,6 +47,23 @@ def test_opencl_runs_it_without_the_host(name, monkeypatch):
     problem, backend = create_problem(name, *PROBLEMS[name]), create_backend("opencl")
     monkeypatch.delattr(backend, "host")
     assert solve(problem, backend=backend, tol=1e-3).primal == pytest.approx(solve(problem, tol=1e-3).primal, rel=1e-3)
+
+
+@pytest.mark.parametrize("weight", [1e-4, 3e-3])
+def test_deblurring_takes_far_fewer_iterations_than_halpern(weight):
+    problem = create_problem("deblurring", BLURRED[:32, :32], gaussian(1.5), weight)
+    own, other = solve(problem), solve(problem, "halpern")
+    assert own.solver == "relaxed"
+    assert 1.5 * own.iterations < other.iterations
+    assert max(own.dual, other.dual) <= min(own.primal, other.primal)
+
+
+@pytest.mark.parametrize("kernel", [gaussian(1.5), np.ones((1, 1)), np.eye(4), np.array([[1.0, 0, 1]])], ids=range(4))
+def test_the_bound_on_the_norm_is_true_and_tight(kernel):
+    K = create_problem("deblurring", CLEAN[:20, :20], kernel, 1).K
+    matrix = K.to_sparse()
+    exact = np.linalg.eigvalsh((matrix.T @ matrix).toarray())[-1]
+    assert exact <= squared_norm(K.operators[0].kernel, K.operators[1].factor) <= 1.05 * exact
 
 
 @pytest.mark.parametrize("scale", [1, 4000])

@@ -1,6 +1,7 @@
-"""Registers the problems and their commands."""
+"""Registers the problems, their commands, and the solver for deblurring."""
 
 from collections.abc import Callable
+from typing import Any
 
 import click
 
@@ -23,6 +24,13 @@ def saddlery_problems() -> dict[str, Callable[..., "saddlery.SaddleProblem"]]:
     from saddlery_tv.problems import deblurring, denoising, segmentation
 
     return {"denoising": denoising, "deblurring": deblurring, "two-phase": segmentation, "noisy-camera": noisy_camera}
+
+
+@saddlery.hookimpl
+def saddlery_solvers() -> dict[str, Any]:
+    from saddlery_tv.solver import Relaxed
+
+    return {"relaxed": Relaxed()}
 
 
 @saddlery.hookimpl

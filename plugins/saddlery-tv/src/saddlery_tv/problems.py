@@ -12,8 +12,8 @@ from saddlery.arrays import Floats, real_array, require_number
 from saddlery.functions import Blocks, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import Convolution, GridDifferences, Scaled, Stack
 
-_BALANCE = 0.5
-"""Scales the gradient beside a blur to a like norm, which takes the fewest iterations."""
+_BALANCE = 8**-0.5
+"""Scales the gradient beside a blur to the same norm, which takes the fewest iterations."""
 
 
 def _checked(image: ArrayLike, weight: float) -> tuple[Floats, GridDifferences]:
