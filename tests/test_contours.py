@@ -239,3 +239,19 @@ def test_a_folder_goes_on_after_a_bad_file_and_skips_earlier_results(contours):
         facts = json.loads(done.stdout)
         assert done.exit_code == 1
         assert [[run["file"] for run in facts[kind]] for kind in ("failed", "runs")] == [["a.png"], ["b.png"]]
+
+
+def test_a_stopped_folder_goes_on_with_the_images_that_it_had_not_done(contours, monkeypatch):
+    seen = []
+
+    def stopping(pixels, *arguments, **options):
+        seen.append(len(pixels))
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+        return hierarchy(pixels, *arguments, **options)
+
+    monkeypatch.setattr("saddlery_problems.contours.outputs.hierarchy", stopping)
+    for rows in 20, 21:
+        Image.fromarray(scene(rows, 30)[0]).save(f"{rows}.png")
+    assert contours(".", "--method", "mpb").exit_code == 130
+    assert ("2 images done" in contours(".", "--method", "mpb").stdout, seen) == (True, [20, 21, 21])

@@ -16,6 +16,7 @@ from saddlery.cli import Batch, Job, Outputs
 from saddlery.errors import InputError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_Work = TypeVar("_Work", Job, Outputs)
 
 PHOTOGRAPHS = "astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "ihc.png", "rocket.jpg"
 """Files that come inside scikit-image's wheel, so that no download is needed."""
@@ -90,8 +91,8 @@ def _count(done: Mapping[str, Outputs], outputs: Outputs) -> None:
 
 
 def image_work(
-    images: Sequence[Path], sample: Path | None, job: Callable[[Path, str, Collection[str]], Job]
-) -> Job | Batch:
+    images: Sequence[Path], sample: Path | None, job: Callable[[Path, str, Collection[str]], _Work]
+) -> _Work | Batch:
     """`job` takes a file, the name of its outputs, and the resolved paths of all inputs."""
     if single := single_input(images, sample):
         return job(*single, [str(single[0].resolve())])

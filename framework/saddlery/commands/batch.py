@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 
-from saddlery.commands.outputs import Outputs, staged
+from saddlery.commands.outputs import Outputs, staged, try_writing
 from saddlery.commands.summary import as_json_text, echo_json, exit_status, summary_facts, summary_lines, written_lines
 from saddlery.errors import SaddleryError
 
@@ -28,8 +28,9 @@ Run = Callable[["Job"], tuple["Ending", Outputs]]
 class Batch(NamedTuple):
     """What a solving command's function returns for several input files."""
 
-    jobs: Mapping[str, Callable[[], Job]]
-    """By file. Each is called when its turn comes, so one job at a time is in a process's memory."""
+    jobs: Mapping[str, Callable[[], Job | Outputs]]
+    """By file. Each is called when its turn comes, so one job at a time is in a process's memory. One that has no
+    single problem to solve does all its work then, and returns its outputs."""
     finish: Callable[[Mapping[str, Outputs], Outputs], object]
     """Gets the outputs of the jobs that succeeded, by file, and writes the joint ones."""
     name: str
@@ -45,14 +46,15 @@ def _stamp(file: str) -> tuple[str, int, int] | None:
     return None
 
 
-def _report(run: Run, pose: Callable[[], Job], record: Path) -> Any:
+def _report(run: Run | None, pose: Callable[[], Any], record: Path) -> Any:
     """The summary of a job. `record` keeps that of a finished one, so that a stopped batch need not repeat it."""
     from saddlery import files
 
     kept = json.loads(record.read_text()) if record.is_file() else None
     if kept and all(Path(file).is_file() for file in kept["files"].values()):
         return kept
-    result, outputs = run(pose())
+    work = pose()
+    result, outputs = (None, work) if run is None or isinstance(work, Outputs) else run(work)
     report = {
         "status": exit_status(result),
         "summary": summary_lines(result, outputs.lines, outputs.files),
@@ -73,11 +75,27 @@ def _outputs(report: Any, out: Path) -> Outputs:
     return outputs
 
 
-def run_batch(batch: Batch, run: Run, out: Path, as_json: bool, crew: Crew, settings: object) -> NoReturn:
+def run_batch(
+    batch: Batch,
+    out: Path,
+    as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
+    settings: object,
+    run: Run | None = None,
+) -> NoReturn:
     """Exit with 130 after Ctrl-C, else with 1 if a job failed, else with 3 if one stopped short.
 
-    `settings` tells this call from others, whose records are not used.
+    `settings` tells this call from others, whose records are not used. `run` solves a `Job`.
     """
+    from saddlery.cluster import crew
+
+    try_writing(batch.name, out)
+    with crew(workers, scheduler) as hands:
+        _run_all(batch, run, out, as_json, hands, settings)
+
+
+def _run_all(batch: Batch, run: Run | None, out: Path, as_json: bool, crew: Crew, settings: object) -> NoReturn:
     names, reports, failures, statuses = list(batch.jobs), {}, {}, set()
     identity = ascii([settings, Path.cwd(), list(map(_stamp, [*names, *sorted(batch.inputs)]))])
     (records := out / f".batch-{sha256(identity.encode()).hexdigest()[:16]}").mkdir(exist_ok=True)

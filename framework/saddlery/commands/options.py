@@ -37,7 +37,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "tol": {
         "type": click.FloatRange(0),
         "help": "The relative gap to reach or, without a gap, the least share of the energy that a step must gain.  "
-        "[default: the solver's own; for a gap, 1e-4]",
+        "[default: the command's or else the solver's own; for a gap, 1e-4]",
     },
     "time-limit": {"type": click.FloatRange(0), "metavar": "SECONDS", "help": "Stop solving after this."},
     "max-iterations": {"type": click.IntRange(0), "default": 100_000, "metavar": "N", "help": "Stop after this many."},

@@ -28,6 +28,12 @@ class Outputs:
         return self.files[role]
 
 
+def names_in(out: Path, paths: Collection[str]) -> list[str]:
+    """Of those resolved paths that lie in the folder."""
+    folder = out.resolve()
+    return [path.name for path in map(Path, paths) if path.parent == folder]
+
+
 def _claim(name: str, suffixes: Collection[str], out: Path, source: str, inputs: Collection[str]) -> str:
     """The first of NAME, NAME-2, ... whose files are absent or came from `source`.
 
@@ -66,3 +72,10 @@ def staged(name: str, out: Path, source: str | None = None, inputs: Collection[s
             outputs.files = {role: outputs.files[role].replace(out / f"{stem}{end}") for role, end in suffixes.items()}
             with suppress(OSError):  # Windows refuses while the file is open, and removes it on release
                 lock.unlink()
+
+
+def try_writing(name: str, out: Path) -> None:
+    """Find out before the work if the files cannot be written."""
+    with staged(name, out) as trial:
+        trial.path("trial", ".a-trial.tmp").touch()
+        trial.files.clear()

@@ -15,7 +15,7 @@ import click
 from saddlery import registry
 from saddlery.commands.batch import Batch, run_batch
 from saddlery.commands.options import option, shared_options
-from saddlery.commands.outputs import Outputs, staged
+from saddlery.commands.outputs import Outputs, names_in, staged, try_writing
 from saddlery.commands.summary import conclude
 from saddlery.errors import InputError
 from saddlery.sequel import Sequel
@@ -41,6 +41,8 @@ class Job(NamedTuple):
     """With `source`: the resolved paths of files that were read, which are kept even if this source made them."""
     solver: Any = "auto"
     """The solver to take unless the user names one."""
+    tol: float | None = None
+    """The tolerance to reach unless the user gives one. By default, the solver's own."""
 
 
 class SolvingCommand(click.Command):
@@ -58,14 +60,10 @@ class SolvingCommand(click.Command):
         work = ctx.invoke(self.callback, **own)
         run = partial(self._run, str(ctx.info_name), out, shared)
         if isinstance(work, Batch):
-            from saddlery.cluster import crew
-
             if any(shared[name] is not None for name in ("checkpoint", "checkpoint_every", "keep_every")):
                 raise click.UsageError("a checkpoint holds one run, so its options go with a single input file")
-            _try_writing(work.name, out)
-            with crew(workers, scheduler) as hands:
-                run = run if hands.client is None else partial(_run_by_name, *run.args)
-                run_batch(work, run, out, as_json, hands, [ctx.info_name, sorted((own | shared).items())])
+            run = run if workers is None and scheduler is None else partial(_run_by_name, *run.args)
+            run_batch(work, out, as_json, workers, scheduler, [ctx.info_name, sorted((own | shared).items())], run)
         result, outputs = run(work)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
 
@@ -75,13 +73,15 @@ class SolvingCommand(click.Command):
 
         require_type(job, Job, f"what the command {self.name} returns", "a Job(problem, name)")
         self._require_fit(job.data, "the job's data")
-        _try_writing(job.name, out)
+        try_writing(job.name, out)
         # Names alone, since a checkpoint should not tell where its user keeps things.
-        inputs = [path.name for path in map(Path, job.inputs) if path.parent == out.resolve()]
+        inputs = names_in(out, job.inputs)
         data = {"name": job.name, "data": job.data, "source": job.source, "inputs": inputs}
         sequel = Sequel(command, data, "command", out)
         if options["solver"] == "auto":
             options = options | {"solver": job.solver}
+        if options["tol"] is None:
+            options = options | {"tol": job.tol}
         result = solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **options)
         return result, self.deliver(job.problem, result, sequel)
 
@@ -103,13 +103,6 @@ class SolvingCommand(click.Command):
 def _run_by_name(command: str, out: Path, options: dict[str, Any], job: Job) -> Any:
     """On a worker, which has its own copy of each plugin."""
     return registry.find("command", command)._run(command, out, options, job)
-
-
-def _try_writing(name: str, out: Path) -> None:
-    """Find out before the work if the files cannot be written."""
-    with staged(name, out) as trial:
-        trial.path("trial", ".a-trial.tmp").touch()
-        trial.files.clear()
 
 
 def _shared_parameters() -> list[Any]:

@@ -29,12 +29,14 @@ def values_line(record: Record, is_convex: bool) -> str:
     return f"energy       {record.energy:.7g}, constraint violation {record.violation:.1e}"
 
 
-def summary_facts(result: Ending, facts: Mapping[str, Any], written: Mapping[str, Path]) -> dict[str, Any]:
+def summary_facts(result: Ending | None, facts: Mapping[str, Any], written: Mapping[str, Path]) -> dict[str, Any]:
     names = "primal", "dual", "gap", "energy", "violation", "status", "iterations", "seconds", "solver", "backend"
     return {**facts, **{name: getattr(result, name) for name in names if hasattr(result, name)}, **written}
 
 
-def summary_lines(result: Ending, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
+def summary_lines(result: Ending | None, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
+    if result is None:
+        return [*lines, *written_lines(written)]
     run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
     values = values_line(result.history[-1], hasattr(result, "gap"))
     return [*lines, values, f"run          {run}, {result.seconds:.2f} s", *written_lines(written)]
@@ -45,12 +47,12 @@ def written_lines(written: Mapping[str, Path]) -> list[str]:
     return ["wrote        " + (" and " if len(paths) == 2 else "\n" + 13 * " ").join(paths)] if paths else []
 
 
-def exit_status(result: Ending) -> int:
-    return {"converged": 0, "finished": 0, "interrupted": 130}.get(result.status, 3)
+def exit_status(result: Ending | None) -> int:
+    return 0 if result is None else {"converged": 0, "finished": 0, "interrupted": 130}.get(result.status, 3)
 
 
 def conclude(
-    result: Ending,
+    result: Ending | None,
     as_json: bool,
     checkpoint: Path | None,
     lines: Sequence[str] = (),
@@ -62,6 +64,6 @@ def conclude(
         echo_json(summary_facts(result, facts or {}, written or {}))
     else:
         click.echo("\n".join(summary_lines(result, lines, written or {})))
-        if checkpoint and result.status in ("interrupted", "time-limit"):
+        if checkpoint and result and result.status in ("interrupted", "time-limit"):
             click.echo(f"to go on     saddlery resume {shlex.quote(str(checkpoint))}")
     raise click.exceptions.Exit(exit_status(result))

@@ -1,15 +1,28 @@
 """`saddlery contours`. This module is imported for `--help`, so the numerical ones load only when it runs."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from saddlery.commands.batch import Batch, run_batch
 from saddlery.commands.options import option
-from saddlery.commands.summary import echo_json, written_lines
-from saddlery.errors import SaddleryError
+from saddlery.commands.summary import conclude
 from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS
-from saddlery_problems.image_commands import listed_images, single_input, with_images, with_plane
+from saddlery_problems.image_commands import image_work, single_input, with_images, with_plane
+
+
+def _import_higra_alone() -> None:
+    """higra imports these for its plots if it can, which takes longer than all its work here."""
+    blocked = {"matplotlib.pyplot", "scipy.cluster.hierarchy"} - set(sys.modules)
+    sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
+    try:
+        import higra  # noqa: F401
+    finally:
+        for name in blocked:
+            del sys.modules[name]
 
 
 @click.command("contours", short_help="Find contours, and nested regions at every level of detail.")
@@ -31,7 +44,16 @@ from saddlery_problems.image_commands import listed_images, single_input, with_i
 @option("backend")
 @option("out")
 @option("json")
-def contours_command(images: tuple[Path, ...], sample: Path | None, as_json: bool, **options: Any) -> None:
+@option("workers")
+@option("scheduler")
+def contours_command(
+    images: tuple[Path, ...],
+    sample: Path | None,
+    as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
     """Find the contours of each IMAGE, which may be a folder.
 
     Writes NAME.contours.html, with a slider over the levels; the contour map as NAME.contours.png; and the regions at
@@ -39,30 +61,12 @@ def contours_command(images: tuple[Path, ...], sample: Path | None, as_json: boo
     """
     if options["level"] is not None and options["regions"] is not None:
         raise click.UsageError("give either --level or --regions")
-    single = single_input(images, sample)
-    if options["edges"] and not single:
+    if not single_input(images, sample) and options["edges"]:
         raise click.UsageError("an edge map belongs to one image, so --edges goes with a single input file")
+    _import_higra_alone()
     from saddlery_problems.contours.outputs import write_contours
 
-    if single:
-        outputs = write_contours(*single, [single[0]], **options)
-        if as_json:
-            echo_json(outputs.facts | outputs.files)
-        else:
-            click.echo("\n".join([*outputs.lines, *written_lines(outputs.files)]))
-        return
-    listed = listed_images(images)
-    runs, failed = [], []
-    for image in listed:
-        try:
-            outputs = write_contours(image, image.name, listed, **options)
-        except (SaddleryError, OSError, MemoryError) as error:
-            click.echo(f"Error: {click.format_filename(image)}: {error}", err=True)
-            failed.append({"file": image, "error": str(error)})
-        else:
-            runs.append({"file": image, **outputs.facts, **outputs.files})
-            if not as_json:
-                click.echo("\n".join([click.format_filename(image), *outputs.lines, *written_lines(outputs.files), ""]))
-    if as_json:
-        echo_json({"runs": runs, "failed": failed})
-    raise click.exceptions.Exit(int(bool(failed)))
+    work = image_work(images, sample, partial(write_contours, **options))
+    if isinstance(work, Batch):
+        run_batch(work, options["out"], as_json, workers, scheduler, ["contours", sorted(options.items())])
+    conclude(None, as_json, None, work.lines, work.facts, work.files)

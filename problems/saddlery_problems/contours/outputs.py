@@ -8,7 +8,7 @@ import click
 import numpy as np
 from PIL import Image
 
-from saddlery.commands.outputs import Outputs, staged
+from saddlery.commands.outputs import Outputs, names_in, staged
 from saddlery_problems.contours.hierarchies import hierarchy
 from saddlery_problems.contours.methods import DEFAULT_LEVEL
 from saddlery_problems.contours.page import page
@@ -29,7 +29,7 @@ def _read_edges(path: Path) -> Pixels:
 def write_contours(
     image: Path,
     name: str,
-    inputs: Collection[Path],
+    inputs: Collection[str],
     level: float | None,
     regions: int | None,
     method: str | None,
@@ -39,7 +39,7 @@ def write_contours(
     **choices: Any,
 ) -> Outputs:
     pixels, own = read_plane(image, **choices), _read_edges(edges) if edges else None
-    beside = [path.name for path in map(Path.resolve, filter(None, [*inputs, edges])) if path.parent == out.resolve()]
+    beside = names_in(out, [*inputs, str(edges.resolve())] if edges else inputs)
     with staged(name := output_name(name, choices), out, fingerprint(pixels), beside) as outputs:
         found = hierarchy(pixels, method, edges=own, backend=backend)
         level = found.level_for(regions) if regions else DEFAULT_LEVEL if level is None else level

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from saddlery.cli import Batch, Job, solving_command
-from saddlery.commands.options import option
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS, TOL
 from saddlery_problems.image_commands import image_work, with_images
 
@@ -35,11 +34,8 @@ def _photo_command(name: str, short_help: str) -> Callable[[Callable[..., Job | 
     def decorate(pose: Callable[..., Job | Batch]) -> click.Command:
         for parameter in reversed(_PARAMETERS):
             pose = parameter(pose)
-        command = solving_command(name, f"saddlery_problems.flattening.jobs:write_{name}", short_help=short_help)(pose)
-        place = [parameter.name for parameter in command.params].index("tol")
-        option("tol", default=TOL, help="The relative gap to reach.")(command)
-        command.params[place] = command.params.pop()
-        return command
+        finish = f"saddlery_problems.flattening.jobs:write_{name}"
+        return solving_command(name, finish, short_help=short_help, epilog=f"--tol is {TOL} by default.")(pose)
 
     return decorate
 

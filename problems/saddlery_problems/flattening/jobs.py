@@ -1,6 +1,7 @@
 """What the two commands do: from a file to a job, and from the solved job to files."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from saddlery.cli import Job, Outputs
 from saddlery_problems.flattening.decomposition import Intrinsic, finish_intrinsic
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.model import posed
+from saddlery_problems.flattening.settings import TOL
 from saddlery_problems.flattening.transform import finish_flattening
 from saddlery_problems.images import Photo, read_photo, write_photo
 from saddlery_problems.images.photos import lossless_suffix
@@ -27,7 +29,7 @@ def job(path: Path, name: str, inputs: Collection[str], settings: Mapping[str, A
         "smooth": settings["smooth"],
     }
     source = f"{image.shape} {image.dtype} {sha256(image.data).hexdigest()}"
-    return Job(posed(Levels(image), **settings), name, data, source=source, inputs=inputs)
+    return Job(posed(Levels(image), **settings), name, data, source=source, inputs=inputs, tol=TOL)
 
 
 def _tell_size(outputs: Outputs, result: Result, image: Pixels) -> None:
@@ -48,9 +50,12 @@ def _shading_picture(levels: Levels, parts: Intrinsic) -> tuple[Pixels, float]:
     """In the image's own form, and the factor that its white stands for."""
     picture = levels.samples.copy()
     scale = max(float(np.quantile(parts.light[:: len(picture) // 256 + 1], 0.995)), 1.0)
-    for rows in levels.bands():
+
+    def fill(rows: slice) -> None:
         grey = np.minimum(parts.light[rows, :, None].astype(np.float64) / scale, 1)
         picture[rows, :, : levels.channels] = levels.stored(levels.white * grey)
+
+    levels.for_each_band(fill)
     return picture, scale
 
 
@@ -59,7 +64,11 @@ def write_intrinsic(
 ) -> None:
     parts = finish_intrinsic(problem, result, image)
     picture, outputs.facts["shading_white"] = _shading_picture(Levels(image), parts)
-    for role, pixels in ("reflectance", parts.reflectance), ("shading", picture):
-        write_photo(outputs.path(role, f".{role}{suffix}"), Photo(pixels, bytes.fromhex(profile)))
-    write_photo(outputs.path("factor", ".factor.tif"), Photo(parts.shading))
+    photos = {
+        outputs.path(role, f".{role}{suffix}"): Photo(pixels, bytes.fromhex(profile))
+        for role, pixels in [("reflectance", parts.reflectance), ("shading", picture)]
+    }
+    photos[outputs.path("factor", ".factor.tif")] = Photo(parts.shading)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(write_photo, photos, photos.values()))
     _tell_size(outputs, result, image)
