@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -275,6 +277,28 @@ def test_a_resumed_run_ends_as_an_unbroken_one(graph, solver, stop, tmp_path):
     assert resume(path, EmbeddingProblem(graph, 2, p=0.9)).energy == whole.energy
     with pytest.raises(InputError, match="not the problem"):
         resume(path, EmbeddingProblem(graph, 2, p=0.5))
+
+
+@pytest.mark.parametrize(
+    ("name", "stopped_at", "energy", "band"),
+    [("pursuit", 1, 2.369468, 10), ("bregman", 25, 1.160384, 10), ("segment", 0, 0.451640, 6)],
+)
+def test_files_of_the_released_format_open_and_go_on(name, stopped_at, energy, band, tmp_path):
+    """These files are never made again. Each holds three groups of nodes, or three bands of an image."""
+    path = shutil.copy(Path(__file__).parent / "checkpoints" / "embedding" / f"v1-{name}.h5", tmp_path)
+    assert read_checkpoint(path).history[-1].iteration == stopped_at
+    assert (resume(path).labels(3) == np.arange(3).repeat(band)).all()
+    saved = read_checkpoint(path)
+    assert (saved.status, saved.history[-1].energy) == ("finished", pytest.approx(energy, rel=1e-3))
+
+
+def test_a_problem_from_another_start_is_the_one_posed_with_it():
+    graph, start = planted(2)[0], np.random.default_rng(0).normal(size=(30, 2))
+    problem = EmbeddingProblem(graph, 2, pieces=(pieces := np.arange(150) // 5))
+    assert np.array_equal(solve(problem.starting_at(start)).x, embed(graph, 2, start=start, pieces=pieces).embedding)
+    assert problem.start is None
+    with pytest.raises(InputError, match="start has shape"):
+        problem.starting_at(start[1:])
 
 
 def test_inspect_and_compare_show_energy_and_violation(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 from PIL import Image
+from scipy import sparse
 from skimage import data, measure
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score, mutual_info_score, rand_score
@@ -217,6 +218,19 @@ def test_a_folder_with_a_hyperstack_and_a_broken_file(tmp_path):
 @parametrize_with_checks([PiecewiseFlatEmbedding(), PiecewiseFlatClustering(3)])
 def test_estimators_pass_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_repeated_points_change_no_cluster(form):
+    X, y = datasets.make_moons(200, noise=0.05, random_state=0)
+    copies = np.random.default_rng(0).permutation(np.r_[np.arange(200).repeat(12), np.zeros(500, int)])
+    model = PiecewiseFlatClustering(2).fit(form(X[copies]))
+    assert adjusted_rand_score(y[copies], model.labels_) == 1
+    assert model.affinity_matrix_.shape == (len(copies),) * 2
+    model = PiecewiseFlatEmbedding(1).fit(form(X[copies]))
+    assert np.array_equal(model.transform(form(X))[copies], model.embedding_)
+    with pytest.raises(InputError, match="3 different points are needed, but the 40 samples hold 2"):
+        PiecewiseFlatClustering(3).fit(form(X[:2].repeat(20, axis=0)))
 
 
 def test_estimators_separate_moons_and_place_new_points():

@@ -1,7 +1,8 @@
 """The embedding problem, as data."""
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,12 +66,21 @@ class EmbeddingProblem(EnergyProblem):
             nodes = f"{tied} nodes" + " with a weight" * (tied < size)
             raise InputError(f"dim is {dim}, but a graph of {nodes} allows at most {tied - 1}")
         self._pieces = None if pieces is None else self._checked_pieces(np.asarray(pieces))
-        self.start = None if start is None else real_array(start, "start")
-        if self.start is not None:
-            shapes = [(size, dim), (*self.graph.shape, dim)]
-            if self.start.shape not in shapes + ([] if pieces is None else [(self.pieces.max() + 1, dim)]):
-                raise InputError(f"start has shape {self.start.shape}, but the graph and dim need {shapes[1]}")
+        self.start = None if start is None else self._checked_start(start)
         self._contractions: list[tuple[Indices, SparseGraph]] = []
+
+    def _checked_start(self, start: ArrayLike) -> Floats:
+        Y, shapes = real_array(start, "start"), [(self.graph.size, self.dim), (*self.graph.shape, self.dim)]
+        if Y.shape not in shapes + ([] if self._pieces is None else [(self._pieces.max() + 1, self.dim)]):
+            raise InputError(f"start has shape {Y.shape}, but the graph and dim need {shapes[1]}")
+        return Y
+
+    def starting_at(self, start: ArrayLike) -> Self:
+        """The same problem from another start. The two share their pieces, and the pass over the graph for those."""
+        self.contracted(self.pieces)
+        other = copy.copy(self)
+        other.start = self._checked_start(start)
+        return other
 
     def _checked_pieces(self, pieces: Any) -> Indices:
         if pieces.dtype.kind not in "iu" or pieces.shape not in (self.graph.shape, (self.graph.size,)):

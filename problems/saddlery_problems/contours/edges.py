@@ -142,8 +142,10 @@ def thinned(edges: Edges) -> Planes:
     return np.asarray(np.minimum(1.2 * strength, 1) * (strength >= np.maximum(ahead, behind) * 0.9999))
 
 
+def thin_mpb(lab: Planes, device: Any = None) -> Planes:
+    return thinned(mpb(local_cues(lab, textons(lab[0]), device)))
+
+
 def local_edges(image: ArrayLike, *, backend: str | Backend = "auto") -> Planes:
     """Thinned mPb in [0, 1], shaped (rows, columns) like the image at its working size."""
-    lab = photo_of(image).lab()
-    cues = local_cues(lab, textons(lab[0]), device_of(backend))
-    return thinned(mpb(cues))
+    return thin_mpb(photo_of(image).lab(), device_of(backend))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from saddlery import Backend
+from saddlery import Backend, EmbeddingProblem, solve
 from saddlery.arrays import Floats, Indices
 from saddlery.embedding.pursuit import Pursuit
 from saddlery_problems.contours.edges import Edges, thinned
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.watershed import Arcs
 from saddlery_problems.embedding.affinities import contour_affinity
-from saddlery_problems.embedding.embedding import embed
+from saddlery_problems.embedding.embedding import Embedding
 from saddlery_problems.embedding.photos import label_means
 from saddlery_problems.embedding.starts import channels_of, posteriors
 
@@ -39,10 +39,11 @@ def embedded(
         weights = _EIGENVECTOR_GAIN / np.ptp(maps.values, axis=0) / np.sqrt(np.maximum(maps.eigenvalues, 1e-5))
         return np.asarray(label_means(basins, np.moveaxis(maps.embedding, 2, 0)) * weights)
     colours, dim, channels = label_means(basins, lab), min(_CHANNELS, most), []
+    problem = EmbeddingProblem(graph, dim, pieces=basins)
     for seed in range(starts):
-        start = channels_of(posteriors(colours, seed), dim)
-        flat = embed(graph, dim, start=start, pieces=basins, solver=_SOLVER, backend=backend)
-        channels.append(label_means(basins, np.moveaxis(flat.embedding, 2, 0)) * flat.weights)
+        begun = problem.starting_at(channels_of(posteriors(colours, seed), dim))
+        flat = Embedding(begun, solve(begun, _SOLVER, backend))
+        channels.append(flat.result.point["values"] / begun.unit * flat.weights)  # unrefined, the pieces are the basins
     return np.hstack(channels) / starts
 
 

@@ -15,14 +15,14 @@ from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS, Method
 from saddlery_problems.contours.pipeline import dendrogram
 from saddlery_problems.contours.views import SCALES, View
 from saddlery_problems.contours.watershed import Dendrogram
-from saddlery_problems.embedding.photos import Labels, Photo, photo_of
+from saddlery_problems.embedding.photos import Labels, WorkingPhoto, photo_of
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """Regions at each level from 0 to 1. Raising the level only ever merges them, and at 1 there is one."""
 
-    photo: Photo
+    photo: WorkingPhoto
     tree: Dendrogram
     """Its leaves have the image's full size, and its heights are the levels."""
 

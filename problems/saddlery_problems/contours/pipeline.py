@@ -14,7 +14,7 @@ from saddlery_problems.contours.merging import judged, merge
 from saddlery_problems.contours.methods import Method
 from saddlery_problems.contours.network import fitted
 from saddlery_problems.contours.regions import Regions
-from saddlery_problems.contours.views import View
+from saddlery_problems.contours.views import View, measure_side_by_side
 from saddlery_problems.contours.watershed import Arcs, Dendrogram, aligned, mean_boundary, watershed, without_specks
 
 
@@ -47,6 +47,8 @@ def _untied(levels: Floats) -> Floats:
 
 def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, backend: str | Backend) -> Dendrogram:
     """With its heights as levels: a sigmoid takes them into [0, 1], and the method's best height to 0.5."""
+    if method.detector == "trained" and edges is None:
+        measure_side_by_side(views[:1] if method.grouping == "mean" else views)
     if method.grouping == "trained":
         leaves, regions = first_regions(views, method.embedding, backend)
         found = merge(leaves, regions, lambda regions, _: judged(fitted("merging"), regions))

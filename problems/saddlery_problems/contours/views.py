@@ -1,8 +1,11 @@
 """An image at one scale, with what is measured on it. Each measurement is taken when it is first needed."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -12,8 +15,16 @@ from saddlery_problems.contours.edges import Cues, Edges, local_cues, mpb, resiz
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.network import boundary_chances, network_input
 from saddlery_problems.contours.textons import textons
+from saddlery_problems.embedding.threads import single_threaded
 
 SCALES = 1.0, 0.7, 0.5
+_T = TypeVar("_T")
+
+
+def _measurement(take: Callable[[Any], _T]) -> "cached_property[_T]":
+    kept = cached_property(take)
+    vars(kept)["lock"] = nullcontext()  # in Python 3.11 all views would share one lock, and their threads take turns
+    return kept
 
 
 @dataclass(eq=False)
@@ -29,30 +40,30 @@ class View:
         shape = tuple(max(round(n * scale), min(n, 2)) for n in self.shape)
         return self if scale == 1 else type(self)(np.stack([resized(p, shape) for p in self.lab]), self.device)
 
-    @cached_property
+    @_measurement
     def contrast(self) -> Planes:
         """The colour gradient, squeezed into [0, 1). It places an edge to the pixel."""
         slopes = ndimage.gaussian_gradient_magnitude(self.lab, 1, axes=(1, 2))
         slope = np.sqrt(slopes[0] ** 2 + 4 * slopes[1] ** 2 + 4 * slopes[2] ** 2)
         return np.asarray(slope / (slope + 4))
 
-    @cached_property
+    @_measurement
     def texture(self) -> Indices:
         return textons(self.lab[0])
 
-    @cached_property
+    @_measurement
     def cues(self) -> Cues:
         return local_cues(self.lab, self.texture, self.device)
 
-    @cached_property
+    @_measurement
     def mpb(self) -> Edges:
         return mpb(self.cues)
 
-    @cached_property
+    @_measurement
     def inputs(self) -> Planes:
         return network_input(self.lab, self.cues)
 
-    @cached_property
+    @_measurement
     def chances(self) -> Planes:
         return boundary_chances(self.inputs, self.shape)
 
@@ -60,3 +71,16 @@ class View:
         """The mean of these planes, drawn towards the colour gradient, and 0 where the image is quite flat."""
         is_varied = np.minimum(200 * self.mpb.strength, 1)
         return Edges(chances.mean(axis=0) * (0.7 + 0.5 * self.contrast) * is_varied)
+
+
+def measure_side_by_side(views: Sequence[View]) -> None:
+    """Take what the trained detector needs. The smaller scales together are about as much work as the first."""
+    if views[0].device is None:
+        with single_threaded(), ThreadPoolExecutor(len(views)) as threads:
+            smaller = [threads.submit(getattr, view, "chances") for view in views[1:]]
+            _ = views[0].cues
+            for task in [
+                *smaller,
+                *(threads.submit(getattr, views[0], name) for name in ("chances", "mpb", "contrast")),
+            ]:
+                task.result()

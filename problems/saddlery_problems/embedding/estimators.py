@@ -1,5 +1,6 @@
 """scikit-learn estimators for point data."""
 
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from saddlery import InputError
-from saddlery.arrays import Floats, require_count
+from saddlery.arrays import Floats, Indices, require_count
 from saddlery_problems.embedding.embedding import Embedding, embed
+from saddlery_problems.embedding.threads import single_threaded
+
+
+def _first_equals(X: Any) -> Indices:
+    """For each row, the first one that equals it."""
+    if sparse.issparse(X):
+        rows = sparse.csr_array(X, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        keys = [rows.indices[a:b].tobytes() + rows.data[a:b].tobytes() for a, b in pairwise(rows.indptr)]
+    else:
+        keys = [(row + 0.0).tobytes() for row in X]  # the sum has no negative zero
+    firsts: dict[bytes, int] = {}
+    return np.array([firsts.setdefault(key, place) for place, key in enumerate(keys)])
 
 
 class _OnGraph(BaseEstimator):  # type: ignore[misc]
@@ -50,12 +65,26 @@ class _OnGraph(BaseEstimator):  # type: ignore[misc]
         W = sparse.csr_array((weights.ravel(), others.ravel(), rows), shape=(len(others),) * 2)
         return (W + W.T) / 2
 
-    def _embedded(self, X: Any, dim: int) -> Embedding:
-        self.affinity_matrix_ = self._graph(X)
+    def _embedded(self, X: Any, dim: int) -> tuple[Embedding, Indices]:
+        """The embedding, and each point's node in it. Equal points are one node, or they would be each other's only
+        neighbours."""
+        size = X.shape[0]
+        firsts = _first_equals(X) if self.affinity == "nearest_neighbors" else np.arange(size)
+        self._distinct, nodes = np.unique(firsts, return_inverse=True)
+        require_count(dim, "the number of components")
+        if len(self._distinct) <= min(dim, size - 1):
+            raise InputError(
+                f"{dim + 1} different points are needed, but the {size} samples hold {len(self._distinct)}"
+            )
+        self.affinity_matrix_ = W = self._graph(X if len(self._distinct) == size else X[self._distinct])
+        if len(self._distinct) < size:
+            pairs = sparse.coo_array(W)
+            self.affinity_matrix_ = sparse.csr_array((pairs.data, self._distinct[np.array(pairs.coords)]), (size, size))
         seed = int(check_random_state(self.random_state).randint(2**31))
-        found = embed(self.affinity_matrix_, dim, p=self.p, seed=seed, solver=self.solver, backend=self.backend)
-        self.embedding_, self.energy_, self.violation_ = found.embedding, found.energy, found.violation
-        return found
+        with single_threaded():
+            found = embed(W, dim, p=self.p, seed=seed, solver=self.solver, backend=self.backend)
+        self.embedding_, self.energy_, self.violation_ = found.embedding[nodes], found.energy, found.violation
+        return found, nodes
 
 
 class PiecewiseFlatEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnGraph):  # type: ignore[misc]
@@ -94,7 +123,8 @@ class PiecewiseFlatEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_is_fitted(self)
         X = self._validated(X, reset=False)
         if self.affinity != "precomputed":
-            return np.asarray(self.embedding_[self._neighbours.kneighbors(X, 1, return_distance=False)[:, 0]])
+            nearest = self._neighbours.kneighbors(X, 1, return_distance=False)[:, 0]
+            return np.asarray(self.embedding_[self._distinct[nearest]])
         rows = sparse.csr_array(X)
         if rows.min() < 0 or not rows.sum(axis=1).all():
             raise InputError("each new point needs a weight above 0 to some fitted point, and none below 0")
@@ -134,6 +164,8 @@ class PiecewiseFlatClustering(ClusterMixin, _OnGraph):  # type: ignore[misc]
         require_count(self.n_clusters, "n_clusters")
         if self.n_clusters > X.shape[0]:
             raise InputError(f"n_clusters is {self.n_clusters}, but there are only {X.shape[0]} samples")
-        found = self._embedded(X, max(self.n_clusters - 1, 1) if self.n_components is None else self.n_components)
-        self.labels_ = found.labels(self.n_clusters)
+        dim = max(self.n_clusters - 1, 1) if self.n_components is None else self.n_components
+        found, nodes = self._embedded(X, dim)
+        with single_threaded():
+            self.labels_ = found.labels(self.n_clusters)[nodes]
         return self

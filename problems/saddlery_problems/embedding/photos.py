@@ -23,7 +23,7 @@ WORKING_PIXELS = 200_000
 _MOST_CHANNELS = 512
 
 
-class Photo(NamedTuple):
+class WorkingPhoto(NamedTuple):
     levels: Levels
     """RGB with its contrast stretched, at full size."""
     small: Levels
@@ -129,7 +129,7 @@ def _is_alpha(channel: NDArray[Any]) -> bool:
     return bool(channel.min() == channel.max() or (ends[1] and sum(ends) >= 0.8 * channel.size))
 
 
-def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> Photo:
+def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> WorkingPhoto:
     """Three channels are sRGB. A second or fourth that looks like alpha is taken as such. Any others are reduced."""
     given = _checked(image)
     if given.shape[2] in (2, 4) and _is_alpha(given[..., -1]):
@@ -138,8 +138,10 @@ def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> Photo:
     levels = np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
     rows, columns = levels.shape[:2]
     if rows * columns <= pixels:
-        return Photo(levels, levels if rows * columns > 1 else levels.repeat(2, axis=1))  # a graph needs two nodes
+        return WorkingPhoto(
+            levels, levels if rows * columns > 1 else levels.repeat(2, axis=1)
+        )  # a graph needs two nodes
     shorter = max(1, round(min(rows, columns) * math.sqrt(pixels / (rows * columns))))
     longer = min(max(rows, columns), pixels // shorter)
     size = (longer, shorter) if columns >= rows else (shorter, longer)
-    return Photo(levels, np.asarray(Image.fromarray(levels).resize(size, Image.Resampling.HAMMING)))
+    return WorkingPhoto(levels, np.asarray(Image.fromarray(levels).resize(size, Image.Resampling.HAMMING)))

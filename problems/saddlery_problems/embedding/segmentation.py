@@ -17,7 +17,15 @@ from saddlery_problems.embedding import borders, starts
 from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
 from saddlery_problems.embedding.embedding import Embedding
 from saddlery_problems.embedding.mosaics import Mosaic
-from saddlery_problems.embedding.photos import Labels, Levels, Photo, Planes, label_means, photo_of, without_strays
+from saddlery_problems.embedding.photos import (
+    Labels,
+    Levels,
+    Planes,
+    WorkingPhoto,
+    label_means,
+    photo_of,
+    without_strays,
+)
 from saddlery_problems.embedding.regions import Merges
 
 Affinity = Literal["borders", "colour", "contour"]
@@ -32,7 +40,7 @@ _MOST_EVEN = 64
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    photo: Photo
+    photo: WorkingPhoto
     found: Embedding
     """At the working size."""
 
@@ -104,15 +112,15 @@ def require_regions(k: int, most: int) -> None:
         raise InputError(f"k is {k}, but this image allows at most {most} regions")
 
 
-def _published_graph(affinity: str, photo: Photo, lab: Planes) -> GridGraph:
+def _published_graph(affinity: str, lab: Planes) -> GridGraph:
     if affinity == "colour":
         return colour_affinity(lab)
-    from saddlery_problems.contours.edges import local_edges
+    from saddlery_problems.contours.edges import thin_mpb
 
-    return contour_affinity(local_edges(photo.small))
+    return contour_affinity(thin_mpb(lab))
 
 
-def pose(photo: Photo, dim: int | None, affinity: Affinity, p: float, seed: int) -> EmbeddingProblem:
+def pose(photo: WorkingPhoto, dim: int | None, affinity: Affinity, p: float, seed: int) -> EmbeddingProblem:
     if affinity not in ("borders", "colour", "contour"):
         raise InputError(f"affinity must be borders, colour or contour; got {affinity!r}")
     require_count(seed, "seed", least=0)
@@ -126,7 +134,7 @@ def pose(photo: Photo, dim: int | None, affinity: Affinity, p: float, seed: int)
         passage = borders.passages(borders.chances(borders.cues(mosaic, lab, colours, shares)))
         graph, start = borders.border_affinity(mosaic, passage), starts.principal_channels(shares, mosaic, passage, dim)
     else:
-        graph, start = _published_graph(affinity, photo, lab), starts.channels_of(shares, dim)
+        graph, start = _published_graph(affinity, lab), starts.channels_of(shares, dim)
     return EmbeddingProblem(graph, dim, start, mosaic.labels, p, seed)
 
 
@@ -139,7 +147,7 @@ def sample_problem() -> EmbeddingProblem:
 
 
 def finish_segmentation(problem: EmbeddingProblem, result: EnergyResult, levels: Levels, small: Levels) -> Segmentation:
-    return Segmentation(Photo(levels, small), Embedding(problem, result))
+    return Segmentation(WorkingPhoto(levels, small), Embedding(problem, result))
 
 
 def segment(

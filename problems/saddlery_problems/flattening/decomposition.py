@@ -1,13 +1,14 @@
 """`intrinsic`: a photograph as the product of reflectance and shading."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlery import Result, SaddleProblem
-from saddlery_problems.flattening.enlarging import enlarged
+from saddlery_problems.flattening.enlarging import enlarger
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.model import posed
 from saddlery_problems.flattening.settings import MAX_PIXELS
@@ -45,14 +46,19 @@ def finish_intrinsic(problem: SaddleProblem, result: Result, image: Pixels) -> I
     reflectance = levels.samples.copy()
     shading = np.ones(reflectance.shape, np.promote_types(image.dtype, np.float32))
     grey = np.empty(levels.shape, shading.dtype)
-    for rows, band in enlarged(levels, planes, logarithm[None], are_colours=False):
+    enlarged = enlarger(levels, planes, logarithm[None], are_colours=False)
+
+    def fill(rows: slice) -> None:
         colours = levels.colours[rows].astype(np.float64)
-        light = np.maximum(np.exp(band), np.abs(colours).max(axis=2, keepdims=True) / levels.white)
+        highest = reduce(np.maximum, np.abs(colours).transpose(2, 0, 1))  # `max` is slow on a short last axis
+        light = np.maximum(np.exp(enlarged(rows)), highest[..., None] / levels.white)
         grey[rows] = light[..., 0]
         rounded = levels.stored(colours / light)
         rounded = np.where(rounded == 0, levels.colours[rows], rounded)
         reflectance[rows, :, : levels.channels] = rounded
         shading[rows, :, : levels.channels] = np.where(rounded == 0, light, colours / np.where(rounded, rounded, 1))
+
+    levels.for_each_band(fill)
     return Intrinsic(reflectance.reshape(image.shape), shading.reshape(image.shape), grey, result)
 
 

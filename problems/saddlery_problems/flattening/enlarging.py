@@ -1,7 +1,7 @@
 """Carries an answer from the reduced copy of a photograph to all its pixels, by joint bilateral upsampling."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,18 +23,18 @@ def _sides(length: int, cells: int) -> tuple[_Side, _Side]:
     return (np.maximum(before, 0), 1 - share), (np.minimum(before + 1, cells - 1), share)
 
 
-def enlarged(levels: Levels, reduced: Floats, values: Floats, *, are_colours: bool) -> Iterator[tuple[slice, Floats]]:
-    """`values`, which lie on the cells of `reduced`, at the image's pixels: (rows, columns, planes), band by band.
+def enlarger(levels: Levels, reduced: Floats, values: Floats, *, are_colours: bool) -> Callable[[slice], Floats]:
+    """Gives `values`, which lie on the cells of `reduced`, at a band of the image's rows: (rows, columns, planes).
 
     A pixel takes the mean of the four cells around it, weighted by how like its colour theirs was. If the values
     are colours, it also keeps whatever strong detail the cells lack, so edges and thin lines stay sharp.
     """
     if reduced.shape[1:] == levels.shape:
-        yield from ((rows, np.moveaxis(values[:, rows], 0, 2)) for rows in levels.bands())
-        return
+        return lambda rows: np.moveaxis(values[:, rows], 0, 2)
     cells, channels = np.concatenate([reduced, values], dtype=np.float32), len(reduced)
     above, beside = map(_sides, levels.shape, reduced.shape[1:])
-    for rows in levels.bands():
+
+    def enlarged(rows: slice) -> Floats:
         own = np.moveaxis(levels.unit(levels.colours[rows]), 2, 0).astype(np.float32, order="C")
         total, weights = np.zeros((len(cells), *own.shape[1:]), np.float32), np.zeros(own.shape[1:], np.float32)
         for (row, down), (column, across) in itertools.product(above, beside):
@@ -47,4 +47,6 @@ def enlarged(levels: Levels, reduced: Floats, values: Floats, *, are_colours: bo
         if are_colours:
             contrast = np.square(np.square(detail := own - expected).mean(axis=0) / _WIDTH**2)
             found += detail * (1 - 1 / (1 + contrast))
-        yield rows, np.moveaxis(found, 0, 2).astype(np.float64)
+        return np.asarray(np.moveaxis(found, 0, 2), np.float64)
+
+    return enlarged

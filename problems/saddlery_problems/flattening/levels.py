@@ -1,7 +1,9 @@
 """A caller's image as colour planes from 0 to 1, and back in its own number type with its own alpha."""
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +36,7 @@ class Levels:
                 f"its shape is {shape}"
             )
         self.samples = np.atleast_3d(self.image)
-        for rows in self.bands():
+        for rows in self.bands() if self.image.dtype.kind not in "bui" else ():
             real_array(self.samples[rows], "the image")
         self.channels = 3 if self.samples.shape[2] > 2 else 1
         self.colours = self.samples[..., : self.channels]
@@ -48,6 +50,10 @@ class Levels:
     def bands(self) -> Iterator[slice]:
         step = max(_BAND // self.shape[1], 1)
         return (slice(start, start + step) for start in range(0, self.shape[0], step))
+
+    def for_each_band(self, work: Callable[[slice], object]) -> None:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+            list(threads.map(work, self.bands()))
 
     def _ends(self, step: int, tail: float) -> tuple[float, float]:
         """The low and the high quantile of every `step`-th row and column, without transparent pixels."""
@@ -109,6 +115,8 @@ class Levels:
         if shape == self.shape:
             return np.ascontiguousarray(self.unit(colours))
         if (opacity := self.opacity(self.shape)) is None:
+            if colours.itemsize <= 2:  # float32 holds these exactly, so they can be scaled once they are few
+                return np.stack([self.unit(_averaged(plane, shape)) for plane in colours])
             return np.stack([_averaged(self.unit(plane), shape) for plane in colours])
         opacity += 1e-6
         return np.stack([_averaged(self.unit(plane) * opacity, shape) for plane in colours]) / _averaged(opacity, shape)
@@ -121,7 +129,7 @@ class Levels:
         return np.rint(np.minimum(values, top)).astype(self.image.dtype)
 
 
-def _averaged(plane: Floats, shape: tuple[int, int]) -> Floats:
+def _averaged(plane: Pixels, shape: tuple[int, int]) -> Floats:
     if plane.shape == shape:
         return plane
     return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX), np.float64)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from saddlery import Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import Floats
 from saddlery.functions import SquaredL2
-from saddlery_problems.flattening.enlarging import enlarged
+from saddlery_problems.flattening.enlarging import enlarger
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.model import posed
 from saddlery_problems.flattening.settings import MAX_PIXELS, TOL
@@ -34,10 +34,14 @@ def finish_flattening(problem: SaddleProblem, result: Result, image: Pixels) -> 
     """The second half of `flatten`."""
     levels = Levels(image)
     samples = levels.samples.copy()
-    for rows, flat in enlarged(levels, solved_planes(problem), result.x, are_colours=True):
+    flat = enlarger(levels, solved_planes(problem), result.x, are_colours=True)
+
+    def fill(rows: slice) -> None:
         # The optimum lies within the image's range, so clipping only brings an iterate nearer to it.
-        values = np.clip(levels.restored(flat), levels.least, levels.greatest)
+        values = np.clip(levels.restored(flat(rows)), levels.least, levels.greatest)
         samples[rows, :, : levels.channels] = levels.stored(values)
+
+    levels.for_each_band(fill)
     return Flattening(samples.reshape(image.shape), result)
 
 
