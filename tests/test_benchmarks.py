@@ -33,7 +33,7 @@ def test_the_page_lists_each_miss_and_nothing_else():
 
     rows = {
         "objects/usual/Python": row(1, 0.1, 0.9, Watershed=1.5),
-        "objects/ten times/Python": row(13, 1.1, 10, Watershed=27),
+        "objects/ten times/Python": row(13, 1.1, 10, Watershed=6.5),
         "solvers/mid/Python": row(0.05, 0.1, 1, HiGHS=10, PDLP=21),
         "memory/large/Python": row(50, 2.5, 50),
         "step/ten times/Python": row(0.03, 0.1, 0.03),
@@ -41,11 +41,12 @@ def test_the_page_lists_each_miss_and_nothing_else():
     rows["step/ten times/Python"]["cells"] |= {"numpy": {"seconds": 0.09}, "scipy": {"error": "MemoryError"}}
     listed = written({"rows": rows, "runs": {"one": {}}}).partition("miss an aim:\n\n")[2].partition("\n\n")[0]
     assert [line.partition("), ")[2] for line in listed.splitlines()] == [
-        "mid: HiGHS takes 200 times as long, where the aim is 400.",
+        "mid: HiGHS takes 200 times as long as Saddlery, where the aim is 400.",
         "an image: the peak is 2.50 GB.",
         "ten times, Python: `auto` took `scipy` and needs 1.30 times as long as `opencl`.",
         "Python: ten times the input takes 13.0 times the time.",
-        "usual: Watershed takes 1.50 times as long, where the aim is 2.",
+        "usual: Watershed takes 1.50 times as long as Saddlery, where the aim is 2.",
+        "ten times: Watershed is 2.00 times as fast as Saddlery.",
         "ten times, Python: scipy failed (MemoryError).",
         "an image: `opencl` is 3.0 times as fast as `numpy`.",
     ]

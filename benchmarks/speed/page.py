@@ -92,14 +92,17 @@ class Results:
     def shortfalls(self) -> Iterator[str]:
         for row in self.rows:
             yield from (f"{row.place}: {name} failed ({cell.error})" for name, cell in row.cells.items() if cell.error)
+            if row.auto.over:
+                yield f"{row.place}: `auto` takes {duration(row.auto)}"
         for row in self.sound:
             if (behind := self.behind(row)).value > BEHIND:
                 took = f" took `{row.auto.backend}` and" if row.auto.backend else ""
                 yield f"{row.place}: `auto`{took} needs {behind} times as long as `{self.best(row)}`"
             if self.name == "memory" and row.auto.peak > AIMS["gigabytes"]:
                 yield f"{row.label}: the peak is {row.auto.peak:.2f} GB"
-            is_large_step = self.name == "step" and row.size == TEN_TIMES and row.cells["opencl"].finished
-            if is_large_step and (gain := Ratio.of(row.cells["numpy"], row.cells["opencl"])).value < AIMS["step"]:
+            pair = [row.cells.get(name) for name in ("numpy", "opencl")]
+            is_large_step = self.name == "step" and row.size == TEN_TIMES and all(c and c.finished for c in pair)
+            if is_large_step and (gain := Ratio.of(*pair)).value < AIMS["step"]:
                 yield f"{row.label}: `opencl` is {gain} times as fast as `numpy`"
         for way in WAYS:
             for what, ratio in self.growth(way).items():
@@ -109,7 +112,10 @@ class Results:
             if name == "sweep" and 1 / ratio.value > SWEEPS[row.size]:
                 yield f"{row.size}: {1 / ratio.value:.1f} sweeps, where the aim is {SWEEPS[row.size]}"
             if self.feature.peers[name].rival and ratio.value < self.lead:
-                yield f"{row.size}: {name} takes {ratio} times as long, where the aim is {self.lead}"
+                lead = f"takes {ratio} times as long as Saddlery, where the aim is {self.lead}"
+                is_faster = ratio.value < 1 and not ratio.over
+                loss = f"is {Ratio(1 / ratio.value)} times as fast as Saddlery"
+                yield f"{row.size}: {name} {loss if is_faster else lead}"
 
     def summary(self) -> list[str]:
         worst = max(map(self.behind, self.sound))

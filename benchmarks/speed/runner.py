@@ -11,12 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from speed.cells import SPAWN, Call, Cell, Command, Timing
-from speed.kinds import SIZES, Feature, Study
+from speed.kinds import SIZES, USUAL, Feature, Study
 
 WAYS = PYTHON, COMMAND = "Python", "command"
 
 PATIENCE, HOPELESS = 4.0, 1.5
 """A backend is stopped once it has taken both so many seconds and so many times the best of its row."""
+
+FAR_BEHIND = 2.0
+"""A backend that takes both so many seconds and so many times `auto` on the usual input skips the larger one."""
+
+LONGEST = 120.0
+"""The limit while no backend of the row has finished."""
 
 BEHIND = 1.2
 """`auto` aims to stay within this factor of the best backend."""
@@ -39,14 +45,16 @@ def race(backends: Mapping[str, Cell], others: Mapping[Cell, float | None], turn
 
     for cell in backends.values():
         seen = [other.spent for other in backends.values() if other.turns and other.timing.finished]
-        cell.take_turn(round(max(PATIENCE, HOPELESS * min(seen)), 1) if seen and stoppable else None)
+        limit = round(max(PATIENCE, HOPELESS * min(seen)), 1) if seen else LONGEST
+        cell.take_turn(limit if stoppable else None)
     for cell, limit in others.items():
         cell.take_turn(limit)
     for _ in range(turns - 1):
         auto = backends["auto"]
         doubtful = (auto, best()) if auto.timing.seconds > BEHIND * best().timing.seconds else ()
         for cell in [*backends.values(), *(cell for cell, limit in others.items() if limit is None)]:
-            if cell.timing.finished and cell.spent < (BENEFIT_OF_DOUBT if cell in doubtful else ALLOWANCE):
+            is_owed = cell is auto and cell in doubtful and cell.turns == 1
+            if cell.timing.finished and (is_owed or cell.spent < (BENEFIT_OF_DOUBT if cell in doubtful else ALLOWANCE)):
                 cell.take_turn(None)
 
 
@@ -97,6 +105,10 @@ def _row(label: str, cells: Mapping[str, Timing]) -> dict[str, Any]:
     return {"input": label, "cells": {name: _stored(timing) for name, timing in cells.items()}}
 
 
+def _without(feature: Feature, names: Sequence[str]) -> Feature:
+    return replace(feature, backends=[name for name in feature.backends if name == "auto" or name not in names])
+
+
 def measure(
     section: Feature | Study, sizes: Mapping[str, Any], ways: Sequence[str], seed: int, quick: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -107,10 +119,13 @@ def measure(
         return
     with tempfile.TemporaryDirectory() as root:
         for size, (label, arguments) in apart(_prepare, section, sizes, seed, Path(root)).items():
-            folder = Path(root, size)
+            folder, cells = Path(root, size), {}
             if PYTHON in ways:
                 yield f"{size}/{PYTHON}", _row(label, cells := _calls(section, size, folder, quick))
-                if size in SIZES:  # a backend that was stopped would only be stopped again
-                    section = replace(section, backends=[name for name in section.backends if not cells[name].over])
+            if size in SIZES:  # a backend that was stopped would only be stopped again
+                section = _without(section, [name for name, cell in cells.items() if cell.over])
             if COMMAND in ways and arguments:
                 yield f"{size}/{COMMAND}", _row(label, _commands(section, arguments, folder, quick))
+            if size == USUAL and cells:
+                slow = max(FAR_BEHIND, FAR_BEHIND * cells["auto"].seconds)
+                section = _without(section, [name for name, cell in cells.items() if cell.seconds > slow])
