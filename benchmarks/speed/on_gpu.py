@@ -191,9 +191,10 @@ def _copy_bandwidth(setting: Setting) -> float:
 
 
 def _step_seconds(problem: Any, backend: Any) -> float:
-    lowered, solver = saddlery.Lowered(problem, backend), saddlery.solvers.Accelerated(check_every=50)
+    lowered, solver = saddlery.Lowered(problem, backend), saddlery.solvers.Accelerated(check_every=100)
     state = solver.init(lowered)
-    return _least(lambda: backend.wait(solver.step(lowered, state, 50).x))[0] / 50
+    iterations = solver.step(lowered, state, 100).iteration
+    return _least(lambda: backend.wait(solver.step(lowered, state, 100).x))[0] / iterations
 
 
 def bandwidth(setting: Setting) -> Iterator[Figure]:
