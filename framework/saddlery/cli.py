@@ -1,5 +1,7 @@
 """The `saddlery` command: a shell for the commands that plugins register, and what those are made from."""
 
+import atexit
+import gc
 import warnings
 from typing import Any
 
@@ -28,6 +30,7 @@ class _Shell(click.Group):
         return offer.value if offer else None
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        atexit.register(gc.freeze)  # collecting the libraries' objects would take a tenth of a short run
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return super().main(*arguments, **options)

@@ -1,6 +1,7 @@
 """A progress bar that fills as the gap falls to the tolerance."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,13 +11,13 @@ from saddlery.result import Record
 @contextmanager
 def progress_bar(label: str, tol: float, shown: bool) -> Iterator[Callable[[Record], None]]:
     """Yields a function that takes each record. The bar appears only if standard error is a terminal."""
-    if not shown:
+    if not (shown and sys.stderr and sys.stderr.isatty()):
         yield lambda record: None
         return
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-    with tqdm(desc=label, total=1.0, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
+    with tqdm(desc=label, total=1.0, bar_format=layout, leave=False, miniters=0) as bar:
 
         def show(record: Record) -> None:
             if record.dual == -math.inf:  # nothing tells how far there is to go

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from saddlery.arrays import Floats, Shape, as_shape, real_array
 from saddlery.errors import InputError
@@ -33,6 +33,8 @@ class Convolution(Operator):
         """Kernels with odd sides, to be applied one after the other."""
 
     def _correlated(self, x: Floats, turn: int) -> Floats:
+        from scipy import ndimage  # every solve imports this module
+
         for kernel in self.passes:
             size = np.abs(kernel).max()  # ndimage skips entries below the machine epsilon
             x = size * ndimage.correlate(x, kernel[::turn, ::turn] / size, mode="constant", axes=(-2, -1))

@@ -82,8 +82,8 @@ class Layout:
     def balance(self, placement: Placement, depth: int) -> tuple[float, float]:
         """What a placement costs, and the worth of its pixels that are covered `depth` times."""
         pixels = self.pixels(placement)
-        cost = self.problem.mu + self.canvas.penalty[pixels].sum()
-        return cost, self.canvas.worth[pixels] @ (self.depth[pixels] == depth)
+        cost = self.problem.mu + self.canvas.penalty.take(pixels).sum()
+        return cost, self.canvas.worth.take(pixels)[self.depth.take(pixels) == depth].sum()
 
     def add(self, placement: Placement) -> int:
         cost, gain = self.balance(placement, 0)
@@ -120,6 +120,10 @@ class Layout:
         for old in removed:
             self.add(old)
         return False
+
+    def lack(self, placement: Placement) -> float:
+        """The worth of its pixels that nothing covers."""
+        return self.balance(placement, 0)[1]
 
     def gains(self, window: tuple[slice, slice]) -> Floats:
         """What covering each pixel once more would save."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from saddlery.arrays import Floats, Indices
+from saddlery_problems.images.strips import in_threads
 from saddlery_problems.learning.problem import LearningProblem
 from saddlery_problems.objects.pieces import Mask
 
@@ -42,9 +43,10 @@ class Matches(NamedTuple):
         return Matches(*(values[which] for values in self))
 
 
-def _shrunk(image: NDArray[Any], factor: int) -> NDArray[np.float32]:
-    """The means of squares of `factor` pixels."""
-    whole = np.pad(image.astype(np.float32), [(0, -n % factor) for n in image.shape])
+def _shrunk(image: NDArray[Any], factor: int, rim: int = 0) -> NDArray[np.float32]:
+    """The means of squares of `factor` pixels, after a `rim` of zeros is added."""
+    whole = np.zeros([n + -n % factor for n in np.add(image.shape, 2 * rim)], np.float32)
+    whole[rim : rim + image.shape[0], rim : rim + image.shape[1]] = image
     return np.asarray(sum(whole[i::factor, j::factor] for i in range(factor) for j in range(factor)) / factor**2)
 
 
@@ -66,18 +68,24 @@ class Matcher:
         self._edges = canvas.painted([_edges(mask, "nearest") for mask in masks], np.float32)
         self._spectra: dict[int, tuple[NDArray[Any], list[int]]] = {}
 
-    def _correlation(self, square: NDArray[Any], factor: int) -> NDArray[np.float32]:
-        """On every `factor`-th pixel of the cells. Their rims keep the two sides of the periodic frame apart."""
-        canvas = self._problem.canvas
+    def _spectrum(self, factor: int) -> tuple[NDArray[Any], list[int]]:
+        """Of every `factor`-th pixel of the cells, and its frame. Their rims keep the frame's two sides apart."""
         if factor not in self._spectra:
+            canvas = self._problem.canvas
             edges = _shrunk(canvas.view(self._edges, canvas.inner), factor)
             frame = [fft.next_fast_len(n, real=True) for n in edges.shape]
             self._spectra[factor] = fft.rfft2(edges * factor**2, frame), frame
-        spectrum, frame = self._spectra[factor]
-        small = _shrunk(np.pad(square, lead := -canvas.reach % factor), factor)
-        product = fft.fft(fft.rfft(small[::-1, ::-1], frame[1]), frame[0], axis=0) * spectrum
-        shift = (canvas.reach + lead) // factor + 1 - len(small)
-        return np.asarray(np.roll(fft.irfft2(product, frame, overwrite_x=True), (shift, shift), (0, 1)))
+        return self._spectra[factor]
+
+    def _fits(self, square: NDArray[Any], factor: int, least: float) -> tuple[Indices, Indices, NDArray[Any]]:
+        """The rows, columns and values of the peaks of its correlation with the cells."""
+        (spectrum, frame), reach = self._spectrum(factor), self._problem.reach
+        small = _shrunk(square, factor, lead := -reach % factor)
+        product = fft.fft(fft.rfft(small[::-1, ::-1], frame[1]), frame[0], axis=0)
+        product *= spectrum
+        scores = fft.irfft(fft.ifft(product, axis=0, overwrite_x=True), frame[1])
+        (rows, columns), shift = _peaks(scores, least), (reach + lead) // factor + 1 - len(small)
+        return (rows + shift) % frame[0] * factor, (columns + shift) % frame[1] * factor, scores[rows, columns]
 
     def matches(self, template: NDArray[Any], least: float, most: int) -> Matches:
         """The places that score `least` or more. No two are close, and each has its best pose.
@@ -87,17 +95,20 @@ class Matcher:
         problem, canvas = self._problem, self._problem.canvas
         framed = np.pad(template, 5)
         own = float(np.vdot(_edges(framed, "constant"), framed))
-        factor, found = (
-            min(max(int(np.square(template, dtype=float).sum() / own * min(problem.scales) / 2.6), 1), 4),
-            [],
-        )
-        for number, pose in enumerate(problem.poses):
-            scores = self._correlation(problem.posed(template, number), factor) / (own * pose.scale)
-            rows, columns = _peaks(scores, least / factor**0.7)
-            found.append((np.full(len(rows), number), factor * rows, factor * columns, scores[rows, columns]))
+        factor = min(max(int(np.square(template, dtype=float).sum() / own * min(problem.scales) / 2.6), 1), 4)
+        self._spectrum(factor)  # once, before the threads need it
+
+        def in_pose(number: int) -> tuple[NDArray[Any], ...]:
+            whole = own * problem.poses[number].scale
+            rows, columns, sums = self._fits(problem.posed(template, number), factor, whole * least / factor**0.7)
+            return np.full(len(rows), number), rows, columns, sums / whole
+
+        found = in_threads(in_pose, range(len(problem.poses)))
         numbers, rows, columns, values = map(np.concatenate, zip(*found, strict=True))
         apart = max(2, round(template.sum() ** 0.5 / 4))
-        kept = _apart(rows, columns, np.argsort(-values, kind="stable"), apart, most * (3 if factor > 1 else 1))
+        kept = _apart(
+            rows, columns, np.lexsort((columns, rows, numbers, -values)), apart, most * (3 if factor > 1 else 1)
+        )
         places = canvas.flat(rows[kept] + canvas.inner[0].start, columns[kept] + canvas.inner[1].start)
         matches = Matches(numbers[kept], places, values[kept].astype(float))
         if factor > 1:

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from saddlery.arrays import Floats
 from saddlery.workspace import Workspace
+from saddlery_problems.images.strips import parts
 from saddlery_problems.learning.halves import fit, place
 from saddlery_problems.learning.layout import Layout, Placement
 from saddlery_problems.learning.matching import Matcher, Matches
@@ -17,6 +18,7 @@ from saddlery_problems.learning.problem import LearningProblem
 from saddlery_problems.learning.pruning import Substitutes
 from saddlery_problems.objects.pieces import Mask
 from saddlery_problems.objects.poses import poses
+from saddlery_problems.objects.sampling import Spots
 
 _VOTERS = 7
 _TWINS = 0.94
@@ -94,10 +96,14 @@ def are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
     points, centre = np.argwhere(one), np.mean(other.nonzero(), axis=1, keepdims=True)
     spread = max(problem.scales) / min(problem.scales)
     scale = float(np.clip(math.sqrt(other.sum() / len(points)), 1 / spread, spread))
-    for pose in poses(120 if problem.turns > 4 else problem.turns, [scale], problem.mirror):
-        at = pose.to_image @ (points - points.mean(axis=0)).T + centre
-        shared = scale**2 * np.sum(ndimage.map_coordinates(other, at, float, order=1) > 0.3)
-        if shared > _TWINS * max(other.sum(), scale**2 * len(points)):
+    if (least := _TWINS * max(other.sum(), scale**2 * len(points))) >= scale**2 * len(points):
+        return False
+    turns = 120 if problem.turns > 4 else problem.turns
+    turned = np.array([pose.to_image for pose in poses(turns, [scale], problem.mirror)])
+    levels, offsets = np.pad(other, 1).astype(np.float32), (points - points.mean(axis=0)).T
+    for some in parts(len(turned), 1 + 100_000 // len(points)):
+        rows, columns = (turned[some] @ offsets + centre + 1).swapaxes(0, 1)
+        if scale**2 * (Spots(rows, columns, levels.shape).of(levels) > 0.3).sum(axis=1).max() > least:
             return True
     return False
 
@@ -126,7 +132,9 @@ def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: La
         trial = place(workspace, trial)  # single exchanges cannot undo a template that covers several objects
     for twin in trial.used if len(trial.problem.poses) > 1 and k in trial.used else []:
         if twin != k and are_twins(trial.problem, trial.templates[k], trial.templates[twin]):
-            trial = Substitutes(trial).without(trial, twin, math.inf) or trial
+            if (single := Substitutes(trial).without(trial, twin, layout.energy - trial.energy)) is None:
+                return layout
+            trial = single
     return trial if trial.beats(layout) else layout
 
 

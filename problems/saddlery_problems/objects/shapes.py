@@ -63,11 +63,14 @@ class Outline(NamedTuple):
         return np.asarray((self._gauge(offsets[:, None], offsets) <= 1).reshape(side, 3, side, 3).mean(axis=(1, 3)))
 
     def polygon(self) -> Floats:
-        """Points (x, y) around the outline, from its centre, found by bisection along rays."""
+        """Points (x, y) around the outline, from its centre, along rays."""
         directions = np.exp(1j * (np.linspace(0, 2 * np.pi, RING_POINTS, endpoint=False) - self.angle))
         points = directions * self.length / 2
-        for halving in range(2, 14):
-            points += directions * np.where(self._gauge(points.imag, points.real) > 1, -1, 1) * self.length / 2**halving
+        if self.shape == "rod":  # its gauge is not linear along a ray, so bisect
+            for step in self.length / 2.0 ** np.arange(2, 14):
+                points += directions * np.where(self._gauge(points.imag, points.real) > 1, -step, step)
+        else:
+            points /= self._gauge(points.imag, points.real)
         return np.stack([points.real, points.imag], axis=1)
 
 

@@ -34,7 +34,7 @@ _MU_SHARE = 0.22
 """By default an object must alone cover this share of a typical one, but at most 0.6 of the smallest."""
 
 
-def _has_two_levels(smooth: Floats, detail: Floats) -> bool:
+def _has_two_levels(smooth: Grey, detail: Grey) -> bool:
     mask = smooth > threshold_otsu(smooth)
     majority = ndimage.uniform_filter(mask.astype(np.float32), 7)
     cores = majority < 0.08, majority > 0.92
@@ -61,7 +61,7 @@ def is_flat(grey: Grey) -> bool:
     """Whether the image is two levels under smooth light, and noise, so that a mask says all that it does."""
     if min(grey.shape) < 8 or np.all((grey == 0) | (grey == 1)):
         return True
-    window = grey[busiest(grey, (400, 400), 1.0)[0]].astype(float)
+    window = grey[busiest(grey, (400, 400), 1.0)[0]] if max(grey.shape) > 400 else grey
     smooth = ndimage.gaussian_filter(window, 1.0)
     views = (view(sign * smooth) for view, sign in ((np.asarray, 1), (levelled, 1), (levelled, -1)))
     return any(_has_two_levels(view, window - smooth) for view in views)

@@ -81,7 +81,7 @@ def _polarity(image: Floats) -> Polarity:
 
 def levelled(image: NDArray[Any]) -> Any:
     """Bright objects at an even height above a background of zero, however the light falls."""
-    sample = np.ascontiguousarray(thinned(image, _ENOUGH))
+    sample = np.ascontiguousarray(thinned(image, 4 * _SAMPLES))
     mask, gain = np.zeros(sample.shape, bool), np.ones((1, 1))
     for degree in 1, 2, 2, 3, 3:
         height = sample - _surface(ground := _fitted(sample, ~mask, degree), sample)
