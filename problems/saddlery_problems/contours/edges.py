@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -81,9 +82,12 @@ def local_cues(lab: Planes, texture: Indices, device: Any = None) -> Cues:
                 cues[name, radius] = np.add(distances, cues.get((name, radius), 0), out=distances)
         return cues
 
-    channels = zip(*reversed(list(_binned(lab, texture))), strict=True)  # the textons take as long as the rest
-    with ThreadPoolExecutor(2) as threads:
-        return dict(ChainMap(*(threads.map if device is None else map)(of_channel, *channels)))
+    *colours, textures = _binned(lab, texture)
+    if device is not None:
+        return dict(ChainMap(*starmap(of_channel, [*colours, textures])))
+    with ThreadPoolExecutor(1) as thread:  # the textons take as long as the rest
+        others = thread.map(of_channel, *zip(*colours, strict=True))
+        return dict(ChainMap(of_channel(*textures), *others))
 
 
 @cache

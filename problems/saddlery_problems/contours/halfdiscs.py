@@ -24,6 +24,8 @@ ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
 """Of the dividing line, which runs along (row, column) = (sin, cos)."""
 
 _EMPTY = np.float32(1e-6)
+_RUN = 1024
+"""The pixels that the host takes at once. Their running sums fit the first-level cache."""
 _STRETCH = 128
 """The pixels that a work-item takes on a CPU, as in the kernel."""
 
@@ -51,32 +53,37 @@ def _sectors(radius: int) -> tuple[Indices, Indices]:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _on_host(padded: Planes, radius: int, offsets: Indices, starts: Indices, result: Planes) -> None:
-    width = result.shape[2]
-    swept = np.empty((2 * ORIENTATIONS, width), np.float32)
-    whole, difference = np.empty(width, np.float32), np.empty(width, np.float32)
-    for row in range(result.shape[1]):
-        for plane in range(len(padded)):
-            for x in range(width):
+def _on_host(planes: Planes, first: int, steps: Indices, starts: Indices, result: Planes, size: int) -> None:
+    """For `size` pixels from `first`, on flat planes, so that narrow images too have long loops.
+
+    Unsigned indices spare Numba a test for each, which lets it use vectors.
+    """
+    swept = np.empty((2 * ORIENTATIONS, _RUN), np.float32)
+    whole, difference = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
+    for begin in range(0, size, _RUN):
+        count = np.uint64(min(_RUN, size - begin))
+        for plane in range(len(planes)):
+            for x in range(count):
                 whole[x], difference[x] = _EMPTY, 0
             for sector in range(2 * ORIENTATIONS):
                 for pair in range(starts[sector], starts[sector + 1]):
-                    down, across = offsets[pair, 0], offsets[pair, 1]
-                    one = padded[plane, row + radius + down, radius + across :]
-                    opposite = padded[plane, row + radius - down, radius - across :]
-                    for x in range(width):
-                        whole[x] += one[x] + opposite[x]
-                        difference[x] += one[x] - opposite[x]
-                for x in range(width):
+                    one, opposite = np.uint64(first + begin + steps[pair]), np.uint64(first + begin - steps[pair])
+                    for x in range(count):
+                        ahead, behind = planes[plane, one + x], planes[plane, opposite + x]
+                        whole[x] += ahead + behind
+                        difference[x] += ahead - behind
+                for x in range(count):
                     swept[sector, x] = difference[x]
-            for x in range(width):
+            for x in range(count):
                 whole[x] = np.float32(1) / whole[x]
-            for x in range(width):
-                result[0, row, x] += (difference[x] - swept[0, x]) ** 2 * whole[x]
+            at = np.uint64(begin)
+            for x in range(count):
+                result[0, at + x] += (difference[x] - swept[0, x]) ** 2 * whole[x]
             for line in range(1, ORIENTATIONS):
-                before, through, total = swept[2 * line - 1], swept[2 * line], result[line, row]
-                for x in range(width):
-                    total[x] += (difference[x] - through[x] - before[x]) ** 2 * whole[x]
+                for x in range(count):
+                    result[line, at + x] += (difference[x] - swept[2 * line, x] - swept[2 * line - 1, x]) ** 2 * whole[
+                        x
+                    ]
 
 
 @cache
@@ -106,8 +113,17 @@ def half_disc_distances(histograms: Planes, radius: int, device: Any = None) -> 
     padded = np.pad(histograms, ((0, 0), (radius, radius), (radius, radius + spare)), "symmetric")
     offsets, starts = _sectors(radius)
     if device is None:
-        result = np.zeros((ORIENTATIONS, height, width), np.float32)
-        _on_host(padded, radius, offsets, starts, result)
+        pitch = padded.shape[2]
+        flat = np.zeros((ORIENTATIONS, height * pitch), np.float32)
+        _on_host(
+            padded.reshape(len(padded), -1),
+            radius * (pitch + 1),
+            offsets @ (pitch, 1),
+            starts,
+            flat,
+            flat.shape[1] - 2 * radius,
+        )
+        result = flat.reshape(ORIENTATIONS, height, pitch)[..., :width]
     else:
         result = _on_device(device, padded, radius, offsets, starts)[..., :width]
     return result / np.float32(2 * len(offsets))

@@ -76,11 +76,8 @@ class View:
 def measure_side_by_side(views: Sequence[View]) -> None:
     """Take what the trained detector needs. The smaller scales together are about as much work as the first."""
     if views[0].device is None:
-        with single_threaded(), ThreadPoolExecutor(len(views)) as threads:
-            smaller = [threads.submit(getattr, view, "chances") for view in views[1:]]
+        with single_threaded(), ThreadPoolExecutor(1) as thread:
+            tasks = [thread.submit(getattr, view, "chances") for view in views[1:]]
             _ = views[0].cues
-            for task in [
-                *smaller,
-                *(threads.submit(getattr, views[0], name) for name in ("chances", "mpb", "contrast")),
-            ]:
-                task.result()
+            tasks.append(thread.submit(getattr, views[0], "mpb"))
+            _ = views[0].chances, views[0].contrast, [task.result() for task in tasks]

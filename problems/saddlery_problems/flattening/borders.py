@@ -89,18 +89,13 @@ def _slope(planes: Floats, well_inside: Floats, axis: int) -> Floats:
     return np.asarray(np.divide(*blurred_sums(step, weights, 1.8)))
 
 
-def light_slopes(planes: Floats, calm: Floats) -> list[Floats]:
-    """Down and across."""
-    well_inside = ndimage.minimum_filter(calm, 3) ** 2
-    return [_slope(planes, well_inside, axis) for axis in (0, 1)]
-
-
-def measure_borders(labels: Indices, planes: Floats, calm: Floats, slopes: list[Floats]) -> Borders:
+def measure_borders(labels: Indices, planes: Floats, calm: Floats) -> Borders:
     """Averages over all pairs of pixels that lie a span apart, along a row or a column, in different superpixels."""
-    count, keys, measures = labels.max() + 1, [], []
+    count, well_inside = labels.max() + 1, ndimage.minimum_filter(calm, 3) ** 2
+    keys, measures = [], []
     for axis, offset in enumerate(np.diag(np.minimum(_SPAN, np.subtract(labels.shape, 1)))):
         here, there = overlap(labels.shape, offset)
-        slope = slopes[axis]
+        slope = _slope(planes, well_inside, axis)
         rest = np.log(planes.mean(axis=0)) - np.cumsum(slope, axis)
         differ = labels[here] != labels[there]
         a, b = labels[here][differ], labels[there][differ]

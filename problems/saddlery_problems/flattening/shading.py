@@ -1,7 +1,5 @@
 """From a flattened image to its shading: one reflectance for each superpixel, under light that changes smoothly."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import splu
@@ -15,7 +13,6 @@ from saddlery_problems.flattening.borders import (
     blurred_sums,
     calmness,
     hue_drift,
-    light_slopes,
     measure_borders,
     sums_by,
     votes,
@@ -47,18 +44,15 @@ def log_shading(planes: Floats, flat: Floats, opacity: Floats | None = None) -> 
     """The logarithm of a grey shading, up to a constant. `flat` is the flattened form of `planes`."""
     visible = 1.0 if opacity is None else opacity > 0
     planes, flat = np.maximum(planes * visible, DARK), np.maximum(flat * visible, DARK)
-    with ThreadPoolExecutor(1) as thread:
-        # A share of the image itself brings back faint edges that flattening closed.
-        superpixels = thread.submit(felzenszwalb, np.sqrt(0.7 * flat + 0.3 * planes), 0.7, 0, 30, channel_axis=0)
-        brightness = planes.mean(axis=0)
-        logarithm, calm = np.log(brightness), calmness(planes) * below(0.01 / brightness, 1) + 1e-4
-        slopes, drift = light_slopes(planes, calm), hue_drift(planes)
-    labels = superpixels.result().astype(np.intp)
+    brightness = planes.mean(axis=0)
+    logarithm, calm = np.log(brightness), calmness(planes) * below(0.01 / brightness, 1) + 1e-4
+    # A share of the image itself brings back faint edges that flattening closed.
+    labels = felzenszwalb(np.sqrt(0.7 * flat + 0.3 * planes), 0.7, 0, 30, channel_axis=0).astype(np.intp)
     colours = sums_by(labels, planes * calm) / sums_by(labels, calm[None])
-    borders, areas = measure_borders(labels, planes, calm, slopes), np.bincount(labels.ravel()).astype(float)
+    borders, areas = measure_borders(labels, planes, calm), np.bincount(labels.ravel()).astype(float)
     if not len(borders.jump):
         return np.asarray(logarithm)
-    cast = votes(borders, colours, drift)
+    cast = votes(borders, colours, hue_drift(planes))
     reflectance = _reflectances(borders, cast, np.log(colours.mean(axis=0)), areas)[labels]
     shading = logarithm - reflectance
 
