@@ -1,6 +1,7 @@
 """Laplacian eigenmaps, and the linear algebra of the constraint YᵀDY = I."""
 
-import warnings
+import math
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from saddlery.embedding.factors import factorised
 from saddlery.embedding.graphs import Graph
 
 _LARGEST_DENSE = 300
+_MOST_PRODUCTS, _SPARE_VECTORS = 60, 2
 
 
 def polar(X: Floats) -> Floats:
@@ -43,14 +45,41 @@ def _normalised_laplacian(graph: Graph) -> sparse.csr_array:
     return scaling @ (sparse.diags_array(outward) - between) @ scaling
 
 
-def rough_eigenmaps(graph: Graph, dim: int, seed: int) -> Floats:
-    """From a few iterations, with no factorisation. They find clusters without locality, and are smooth otherwise."""
-    from scipy.sparse.linalg import lobpcg
+def _filtered(L: sparse.csr_array, X: Any, cutoff: float, top: float) -> tuple[Any, int]:
+    """A Chebyshev polynomial of L that damps [cutoff, top], times X; and its degree, which float32 limits."""
+    centre, reach = (top + cutoff) / 2, (top - cutoff) / 2
+    degree = int(min(max(8 / math.acosh(centre / reach), 1), 20))
+    doubled = (L - centre * sparse.eye_array(len(X), dtype=L.dtype)) * (2 / reach)
+    before, X = X, doubled @ X / 2
+    for _ in range(degree - 1):
+        before, X = X, np.subtract(doubled @ X, before, out=before)
+    return X, degree
 
-    root, first = np.sqrt(graph.degrees)[:, None], np.random.default_rng(seed).normal(size=(graph.size, dim))
-    with warnings.catch_warnings(action="ignore"):  # that it stops short
-        vectors = lobpcg(_normalised_laplacian(graph), first, Y=root, tol=1e-3, maxiter=40, largest=False)[1]
-    return np.asarray(vectors / root * ~graph.isolated[:, None])
+
+def rough_eigenmaps(graph: Graph, dim: int, seed: int) -> Floats:
+    """From a few rounds of filtered subspace iteration (Zhou and Saad), with no factorisation.
+
+    They find clusters without locality, and are smooth otherwise. SciPy's LOBPCG takes several times as long.
+    """
+    root, tied = np.sqrt(graph.degrees)[:, None], ~graph.isolated
+    L, unit = _normalised_laplacian(graph), root[tied] / np.linalg.norm(root[tied])
+    L = L if tied.all() else L[tied][:, tied]
+    L = (L / (L.diagonal().max() or 1)).astype(np.float32)  # its eigenvalues are then at most 2
+    X, products = np.random.default_rng(seed).normal(size=(len(unit), dim + _SPARE_VECTORS)), 0
+    while True:
+        X = X - unit * (unit.T @ X)
+        squares, V = np.linalg.eigh(X.T @ X)
+        X = (X @ (V / np.sqrt(np.maximum(squares, 1e-14 * squares[-1])))).astype(np.float32)
+        values, V = np.linalg.eigh(X.T @ (LX := L @ X))
+        X, residual = X @ V, LX @ V[:, :dim]
+        residual -= X[:, :dim] * values[:dim]
+        if products >= _MOST_PRODUCTS or np.einsum("ij,ij->j", residual, residual).max() < 1e-3**2:
+            break
+        X, degree = _filtered(L, X, min(max(float(values[-1]), 1e-6), 1.0), 2.0)
+        products += degree
+    vectors = np.zeros((graph.size, dim))
+    vectors[tied] = X[:, :dim] / root[tied]
+    return vectors
 
 
 def eigenmaps(graph: Graph, dim: int, seed: int = 0) -> tuple[Floats, Floats]:

@@ -126,4 +126,4 @@ def half_disc_distances(histograms: Planes, radius: int, device: Any = None) -> 
         result = flat.reshape(ORIENTATIONS, height, pitch)[..., :width]
     else:
         result = _on_device(device, padded, radius, offsets, starts)[..., :width]
-    return result / np.float32(2 * len(offsets))
+    return np.asarray(result / (2 * len(offsets)), np.float32)
