@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from contourpy import contour_generator
 from numpy.typing import NDArray
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
+from saddlery.arrays import Floats
+from saddlery_problems.objects.borders import borders
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.geometry import Runs
 from saddlery_problems.objects.pieces import Piece
@@ -94,11 +95,9 @@ def _corners(contour: NDArray[Any]) -> NDArray[np.intp]:
     return np.asarray(np.where(before % 1 == 0, before, after)[(before != after).all(axis=1)], np.intp)
 
 
-def _roi(piece: Piece, name: str) -> ImagejRoi:
+def _roi(contours: list[Floats], name: str) -> ImagejRoi:
     """Along the pixels' sides, as ImageJ's wand traces, so that it holds exactly the mask's pixels."""
-    # Below one half, pixels that meet at a corner are joined.
-    contours: Any = contour_generator(z=piece.rimmed(), line_type="Separate").lines(0.49)
-    loops = [_corners(np.rint(2 * contour - 1) / 2) + piece.corner[::-1] for contour in contours]
+    loops = list(map(_corners, contours))
     roi = ImagejRoi.frompoints(np.concatenate(loops), name=name)
     box: dict[str, Any] = {"left": roi.left, "top": roi.top, "right": roi.right - 1, "bottom": roi.bottom - 1}
     if len(loops) == 1:
@@ -111,5 +110,6 @@ def _roi(piece: Piece, name: str) -> ImagejRoi:
 
 def write_rois(path: Path, objects: Objects) -> None:
     digits = len(str(len(objects)))
-    rois = (_roi(piece.clipped(objects.shape), f"{n:0{digits}}") for n, piece in enumerate(objects.pieces, 1))
+    contours = borders([piece.clipped(objects.shape) for piece in objects.pieces], rounded=False)
+    rois = (_roi(own, f"{number:0{digits}}") for number, own in enumerate(contours, 1))
     roiwrite(path, rois, mode="w")

@@ -16,7 +16,6 @@ from saddlery_problems.objects.families import holds_worms
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.geometry import from_the_top
 from saddlery_problems.objects.posed import Polarity, Request
-from saddlery_problems.objects.selection import quickest_solver
 
 _METHODS = {"outlines": outlines, "silhouettes": silhouettes, "worms": worms, "volumes": volumes}
 
@@ -62,7 +61,7 @@ def pose(
         plan = _METHODS[method].plan(request)
     settings = {"shape": request.shape, **plan.settings, "method": method}
     data = {"image": levels, "spacing": sides, "unit": unit, "settings": settings, "detail": plan.detail}
-    return Posed(plan.problem, data, rounding_level(levels), quickest_solver(plan.problem))
+    return Posed(plan.problem, data, rounding_level(levels), plan.solver)
 
 
 def _method_for(request: Request) -> str:

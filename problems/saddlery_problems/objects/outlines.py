@@ -12,7 +12,7 @@ from saddlery_problems.objects.looks import MOST_ZOOM, Look, oriented, survey
 from saddlery_problems.objects.pieces import pieces_inside, zoomed
 from saddlery_problems.objects.polygons import footprints_inside, generous
 from saddlery_problems.objects.posed import Answer, Plan, Request, resized
-from saddlery_problems.objects.selection import selected, selection_problem
+from saddlery_problems.objects.selection import quickest_solver, selected, selection_problem
 
 _RANGE = 1.22**3
 """Objects may be this many times as large, or as small, as the typical one."""
@@ -62,7 +62,7 @@ def plan(request: Request) -> Plan:
     # With the root of the area, neither one large outline nor several small ones have the advantage.
     costs = np.maximum(areas - merits[likely] * np.sqrt(areas * typical), 0)
     problem = selection_problem(cover, np.ones(shape), costs)
-    return Plan(problem, settings | {"mu": mu}, {"polygons": polygons, "small": shape})
+    return Plan(problem, settings | {"mu": mu}, {"polygons": polygons, "small": shape}, quickest_solver(problem))
 
 
 def answer(problem: SaddleProblem, result: Result, shape: Shape, polygons: Any, small: Shape) -> Answer:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
-from contourpy import contour_generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
 
+from saddlery_problems.objects.borders import borders
 from saddlery_problems.objects.filters import depths
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.pieces import Piece
@@ -41,7 +40,7 @@ def _write(pen: ImageDraw.ImageDraw, x: float, y: float, text: str, colour: str,
             left += width
 
 
-def _cores(pieces: Sequence[Piece]) -> dict[int, tuple[float, int, int]]:
+def _cores(pieces: Sequence[Piece]) -> list[tuple[float, int, int]]:
     """Each piece's width, and the row and column of a place deep inside it. A bent one's centre may lie outside it."""
     steps, cores = [1 + math.isqrt(np.count_nonzero(piece.mask)) // _DETAIL for piece in pieces], {}
     for k, depth in depths([piece.mask[::step, ::step] for piece, step in zip(pieces, steps, strict=True)]):
@@ -49,7 +48,7 @@ def _cores(pieces: Sequence[Piece]) -> dict[int, tuple[float, int, int]]:
         middle = ((rows - rows.sum() / len(rows)) ** 2 + (columns - columns.sum() / len(rows)) ** 2).argmin()
         (top, left), step = pieces[k].corner, steps[k]
         cores[k] = 2 * most * step, top + int(rows[middle]) * step, left + int(columns[middle]) * step
-    return cores
+    return [cores[k] for k in range(len(pieces))]
 
 
 def drawn(levels: NDArray[np.uint8], pieces: Iterable[tuple[int, Piece]], least_side: int) -> Image.Image:
@@ -57,14 +56,13 @@ def drawn(levels: NDArray[np.uint8], pieces: Iterable[tuple[int, Piece]], least_
     if (zoom := math.ceil(least_side / max(picture.size))) > 1:
         picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.BICUBIC)
     picture = picture if picture.mode == "RGB" else picture.convert("RGB")
-    pen, cores = ImageDraw.Draw(picture), _cores([piece for _, piece in numbered])
-    for k, (number, piece) in enumerate(numbered):
-        mask, colour, (width, row, column) = piece.rimmed(), _COLOURS[number % len(_COLOURS)], cores[k]
-        corner, width = np.subtract(piece.corner[::-1], 0.5), width * zoom
-        # The blur rounds the pixels' steps off, and is too weak to move any pixel to the other side.
-        blurred = 0.55 * ndimage.uniform_filter(mask, 3) + 0.45 * mask
-        for contour in contour_generator(z=blurred, line_type="Separate").lines(0.5):
-            points = ((corner + contour) * zoom - 0.5).round().ravel().tolist()
+    pen, plain = ImageDraw.Draw(picture), [piece for _, piece in numbered]
+    for (number, _), (width, row, column), contours in zip(
+        numbered, _cores(plain), borders(plain, rounded=True), strict=True
+    ):
+        colour, width = _COLOURS[number % len(_COLOURS)], width * zoom
+        for contour in contours:
+            points = np.rint(contour * zoom - 0.5).ravel().tolist()
             pen.line(points, colour, width=max(1, round(math.sqrt(width) / 4)))
         if width >= 24:
             size = max(11, round(width / 4))

@@ -37,12 +37,6 @@ class Piece(NamedTuple):
         ]
         return tuple(slice(*pair) for pair in ends), self.mask[tuple(own)]
 
-    def rimmed(self) -> NDArray[np.float32]:
-        """The mask with an empty pixel on each side."""
-        rimmed = np.zeros([n + 2 for n in self.mask.shape], np.float32)
-        rimmed[(slice(1, -1),) * rimmed.ndim] = self.mask
-        return rimmed
-
     def clipped(self, shape: Shape) -> Self:
         """Without what lies beyond an image of `shape`."""
         window, patch = self.within(shape)

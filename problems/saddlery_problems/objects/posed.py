@@ -56,6 +56,7 @@ class Plan(NamedTuple):
     problem: SaddleProblem
     settings: dict[str, Any]
     detail: dict[str, Any]
+    solver: str = "auto"
 
 
 class Answer(NamedTuple):

@@ -13,7 +13,7 @@ from saddlery_problems.images.strips import in_strips, in_threads, parts
 from saddlery_problems.objects.filters import extreme, smoothed
 from saddlery_problems.objects.posed import Grey
 
-_TILE = {2: 256, 3: 160}
+_TILE = {2: 256, 3: 80}
 """The longest side of a tile, by the number of dimensions."""
 
 
@@ -62,7 +62,7 @@ class _Tiles:
 
     def __init__(self, image: Grey, margin: int, reach: int) -> None:
         self.shape, self._reach = tuple(n - 2 * margin for n in image.shape), reach
-        cuts = [parts(n, max(_TILE[image.ndim], 10 * reach)) for n in self.shape]
+        cuts = [parts(n, max(_TILE[image.ndim], 6 * reach)) for n in self.shape]
         self._frame = [fft.next_fast_len(cut[-1].stop - cut[-1].start + 2 * reach, real=True) for cut in cuts]
         padded = np.pad(image, max(reach - margin, 0))[(slice(max(margin - reach, 0), None),) * image.ndim]
         self._windows = list(itertools.product(*cuts))

@@ -46,7 +46,7 @@ def selection_problem(cover: sparse.csr_array, worth: NDArray[Any], costs: Float
 
 
 def quickest_solver(problem: SaddleProblem) -> str:
-    """Few candidates are chosen, however tall the matrix. In a small one, rounds cost more than they save."""
+    """Where few candidates are chosen, the working set pays however tall the matrix is, unless it is small."""
     return "working-set" if isinstance(problem.K, Matrix) and problem.K.matrix.nnz > _MANY_ENTRIES else "auto"
 
 

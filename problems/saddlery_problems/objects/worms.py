@@ -16,7 +16,7 @@ from saddlery_problems.objects.filters import extreme, smoothed
 from saddlery_problems.objects.pieces import pieces_inside, zoomed
 from saddlery_problems.objects.polygons import footprints_inside, generous
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, resized
-from saddlery_problems.objects.selection import selected, selection_problem
+from saddlery_problems.objects.selection import quickest_solver, selected, selection_problem
 from saddlery_problems.objects.sizes import estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import ramp
 from saddlery_problems.objects.tracing import STEP, WIDTH, Curves, curves
@@ -150,7 +150,8 @@ def plan(request: Request) -> Plan:
     }
     settings["diameters"] = diameter * math.sqrt(0.4), diameter * math.sqrt(_LENGTHS[-1])
     detail = {"lines": lines[useful], "width": width, "small": f.shape, "scale": scale, "taper": taper}
-    return Plan(selection_problem(cover[useful], coarse, costs[useful]), settings, detail)
+    problem = selection_problem(cover[useful], coarse, costs[useful])
+    return Plan(problem, settings, detail, quickest_solver(problem))
 
 
 def answer(
