@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from saddlery_problems.images import strips
 from saddlery_problems.objects import seeds
-from saddlery_problems.objects.filters import depths, extreme, smoothed
+from saddlery_problems.objects.filters import depths, distances, extreme, smoothed
 from saddlery_problems.objects.geometry import Runs, geometries
 from saddlery_problems.objects.pieces import Piece
 from saddlery_problems.objects.sampling import Spots
@@ -43,6 +43,12 @@ def test_depths(sides):
     for k, mask in enumerate(masks):
         expected = ndimage.distance_transform_edt(np.pad(mask, 1), sides)[(slice(1, -1),) * mask.ndim]
         np.testing.assert_allclose(found[k] * min(sides), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("mask", [blob(900, 20), blob(1, 30), blob(9, 12, 14), noise(150, 150) > 2e-4])
+def test_distances(mask, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP", 10)
+    np.testing.assert_array_equal(distances(mask), ndimage.distance_transform_edt(mask))
 
 
 def test_values_between_and_beyond_pixels():

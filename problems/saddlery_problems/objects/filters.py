@@ -1,6 +1,5 @@
 """Filters that give what those of `scipy.ndimage` do, several times sooner at the sizes that objects have."""
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from saddlery.arrays import Floats
 from saddlery_problems.images.strips import in_strips, parts
 
 _WIDEST_ERODED = 128
@@ -39,17 +39,30 @@ def thinned(image: NDArray[Any], most: int) -> NDArray[Any]:
     return image[(slice(None, None, math.ceil((image.size / most) ** (1 / image.ndim))),) * image.ndim]
 
 
-def _eroded(stack: NDArray[np.bool_], sides: Sequence[float]) -> NDArray[np.float32]:
-    """Squared distances, for masks with an empty rim. The k-th erosion along an axis costs 2k - 1, so k cost k²."""
-    squares = stack.ravel() * np.float32(1e30)
-    for k in itertools.count(1):
-        for stride, side in zip(stack.strides[1:], sides, strict=True):
-            beside = np.minimum(squares[2 * stride :], squares[: -2 * stride])
-            beside += np.float32((2 * k - 1) * side**2)
-            np.minimum(squares[stride:-stride], beside, out=squares[stride:-stride])
-        if squares.max() <= ((k + 1) * min(sides)) ** 2:
+def _eroded(squares: NDArray[Any], steps: Sequence[tuple[Any, Any, float]], most: int) -> NDArray[Any]:
+    """Squared distances to the zeros, true up to `most` squared, in place of values that are far larger.
+
+    A step is the index of all pixels that have a neighbour behind them, that of those neighbours, and its length, of
+    one or more. The k-th erosion along an axis costs 2k - 1, so k of them cost k².
+    """
+    for k in range(1, most + 1):
+        for ahead, behind, side in steps:
+            dearer = squares + squares.dtype.type((2 * k - 1) * side**2)
+            np.minimum(squares[ahead], dearer[behind], out=squares[ahead])
+            np.minimum(squares[behind], dearer[ahead], out=squares[behind])
+        if squares.max() <= (k + 1) ** 2:
             break
-    return squares.reshape(stack.shape)
+    return squares
+
+
+def distances(mask: NDArray[np.bool_]) -> Floats:
+    """From each pixel to the nearest one in the image that is not in the mask."""
+    steps = [((*[np.s_[:]] * axis, np.s_[1:]), (*[np.s_[:]] * axis, np.s_[:-1]), 1) for axis in range(mask.ndim)]
+    most = _WIDEST_ERODED // mask.ndim**2
+    squares = in_strips(lambda strip: _eroded(strip * np.int16(30_000), steps, most), mask, reach=most, dtype=np.int16)
+    return np.asarray(
+        np.sqrt(squares, dtype=float) if squares.max() <= most**2 else ndimage.distance_transform_edt(mask)
+    )
 
 
 def depths(masks: Sequence[NDArray[np.bool_]], sides: Sequence[float] | None = None) -> Iterator[tuple[int, Any]]:
@@ -65,7 +78,9 @@ def depths(masks: Sequence[NDArray[np.bool_]], sides: Sequence[float] | None = N
             for layer, k in zip(stack, windows, strict=True):
                 layer[windows[k]] = masks[k]
             if min(np.multiply(frame, steps)) <= _WIDEST_ERODED:
-                distances = np.sqrt(_eroded(stack, steps))
+                # The empty rims keep rows and masks apart, so the stack can be one long line.
+                along = [(np.s_[n:], np.s_[:-n], side) for n, side in zip(stack.strides[1:], steps, strict=True)]
+                found = np.sqrt(_eroded(stack.ravel() * np.float32(1e30), along, _WIDEST_ERODED)).reshape(stack.shape)
             else:
-                distances = np.array([ndimage.distance_transform_edt(mask, steps) for mask in stack], np.float32)
-            yield from ((k, layer[windows[k]]) for layer, k in zip(distances, windows, strict=True))
+                found = np.array([ndimage.distance_transform_edt(mask, steps) for mask in stack], np.float32)
+            yield from ((k, layer[windows[k]]) for layer, k in zip(found, windows, strict=True))

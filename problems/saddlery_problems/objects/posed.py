@@ -66,7 +66,7 @@ class Answer(NamedTuple):
 
 def busiest(image: Grey, size: Shape, sigma: float) -> tuple[tuple[slice, ...], float]:
     """The window of at most `size` with the most edges at scale `sigma`, and its share of them."""
-    step = max(1, max(image.shape) // 700)
+    step = max(1, round(max(image.shape) / 700))
     small, sigma = resized(image, tuple(-(-n // step) for n in image.shape)), max(sigma / step, 0.8)
     busy = in_strips(partial(ndimage.gaussian_gradient_magnitude, sigma=sigma), small, reach=int(4 * sigma + 0.5))
     usual, high = np.quantile(thinned(busy, 300_000), [0.5, 0.98]).astype(np.float32)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from saddlery.arrays import Floats
-from saddlery_problems.objects.filters import extreme
+from saddlery_problems.objects.filters import distances, extreme
 from saddlery_problems.objects.pieces import Mask
 
 _NARROWEST = 4.0
@@ -15,7 +15,7 @@ _NARROWEST = 4.0
 
 def _inscribed_radii(mask: Mask) -> Floats:
     """The radii of the locally largest circles inside the mask, none centred inside a larger one."""
-    distance = ndimage.distance_transform_edt(mask)
+    distance = distances(mask)
     peaks = (distance == extreme(np.maximum, distance, 3)) & (distance >= _NARROWEST / 2)
     radii, taken = [], np.zeros(mask.shape, bool)
     for place in map(tuple, np.argwhere(peaks)[np.argsort(-distance[peaks], kind="stable")].tolist()):
