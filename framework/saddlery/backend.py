@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from saddlery.arrays import Array, Floats, Indices, Shape, require_memory
 from saddlery.functions import Function
@@ -26,6 +26,30 @@ class PricingMap(ABC):
     @abstractmethod
     def price(self, v: Array, cost: float, held: Indices) -> tuple[float, Indices, Floats]:
         """With gain = max(0, -cost - Kᵀv): the total gain, and the best columns outside `held` with theirs."""
+
+
+class Merged(NamedTuple):
+    """Some columns of an operator with equal neighbouring rows kept once, all in a backend's forms."""
+
+    K: LinearMap
+    h: Any
+    """The function on the sums of those rows."""
+    segments: LinearMap
+    """Takes the sums."""
+    absolute_sums: Callable[[Array, Array], tuple[Array, Array]]
+    """As for an `Operator`."""
+
+
+class RestrictingMap(ABC):
+    """A lowered operator that can form a working set's operator where its arrays are, without the host."""
+
+    @abstractmethod
+    def restrict(self, columns: Indices) -> LinearMap:
+        """The lowered form of `Operator.restrict`."""
+
+    @abstractmethod
+    def merge(self, columns: Indices, h: Any) -> Merged | None:
+        """For a lowered `Linear` h with one slope and finite bounds. None leaves the work to the host."""
 
 
 class Backend(ABC):

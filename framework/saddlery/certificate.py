@@ -129,13 +129,12 @@ class Certificate:
         return self.backend.sums(_value, f, point)[0], point
 
     def _primal(self, offered: Array, support: Indices | None) -> Bound:
-        problem, backend = self._exact.problem, self.backend
         g, K, elsewhere = self._exact.g, self._exact.K, 0.0
         if support is not None:
-            g = backend.lower_function(problem.g.restrict(support, problem.K.input_shape), support.shape)
-            K, elsewhere = backend.lower_operator(problem.K.restrict(support)), self._at_zeros(support)
+            g, K = self._exact.restricted_g(support), self._exact.restricted_K(support)
+            elsewhere = self._at_zeros(support)
         value, x = self._feasible(g, offered)
-        conjugate, scale = finite_conjugate(backend, self._exact.h, K.apply(x))
+        conjugate, scale = finite_conjugate(self.backend, self._exact.h, K.apply(x))
         if scale < 1:
             value, x = self._shrunk(g, x, scale)
         return Bound(value + elsewhere + conjugate, x, support, offered)

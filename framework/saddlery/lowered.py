@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saddlery.arrays import Array, Floats, Indices, Namespace, Shape
-from saddlery.backend import Backend, PricingMap
+from saddlery.backend import Backend, LinearMap, PricingMap, RestrictingMap
 from saddlery.functions import Function, Linear
+from saddlery.operators import Operator
 from saddlery.problem import SaddleProblem
 
 
@@ -89,6 +90,7 @@ class Lowered:
         self.h = backend.lower_function(problem.h, problem.K.output_shape)
         self.K = backend.lower_operator(problem.K)
         self._priced: tuple[Array, Indices | None, Prices] | None = None
+        self._restricted: tuple[Indices, Operator] | None = None
 
     def start_x(self) -> Array:
         problem = self.problem
@@ -97,6 +99,21 @@ class Lowered:
     def start_v(self) -> Array:
         problem = self.problem
         return self.backend.asarray(feasible_start(problem.h, problem.v0, problem.K.output_shape))
+
+    def restriction(self, columns: Indices) -> Operator:
+        """The problem's operator on these columns. The last one is kept."""
+        if self._restricted is None or self._restricted[0] is not columns:
+            self._restricted = None  # the old one goes first
+            self._restricted = columns, self.problem.K.restrict(columns)
+        return self._restricted[1]
+
+    def restricted_g(self, columns: Indices) -> Any:
+        return self.backend.lower_function(self.problem.g.restrict(columns, self.problem.K.input_shape), columns.shape)
+
+    def restricted_K(self, columns: Indices) -> LinearMap:
+        if isinstance(self.K, RestrictingMap):
+            return self.K.restrict(columns)
+        return self.backend.lower_operator(self.restriction(columns))
 
     def price(self, v: Array, held: Indices | None) -> Prices:
         """Price all columns at v; list helpful ones only if a working set `held` is given.

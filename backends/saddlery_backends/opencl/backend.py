@@ -1,7 +1,8 @@
 """The backend itself: it runs formulas through `fusion`, and hands operators to their lowerings."""
 
+import math
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -18,6 +19,19 @@ from saddlery_backends.opencl.fusion import DeviceFunction, Inlined, Layout
 from saddlery_backends.opencl.operators import LOWERINGS, OnHost
 from saddlery_backends.preference import LARGEST_GROUP
 from saddlery_backends.scipy import ScipyBackend
+
+_BUILT_IN: dict[Hashable, fusion.Fused | None] = {}
+"""The traces that all backends and solves share."""
+
+
+class _Plan(NamedTuple):
+    """How to launch a formula on arguments of given shapes."""
+
+    fused: fusion.Fused
+    groups: tuple[int, int]
+    sizes: tuple[int, int, int]
+    """The sites, those in a row, and those in a work-group's stretch of a row."""
+    shapes: tuple[Shape, ...]
 
 
 def _same(xp: Namespace, array: Array) -> Array:
@@ -52,6 +66,7 @@ class OpenCLBackend(Backend):
         self._settings = wanted, precision, group
         self.host = ScipyBackend()
         self._traced: dict[Hashable, fusion.Fused | None] = {}
+        self._plans: dict[Hashable, _Plan] = {}
         try:
             self.device = device.Device(chosen, np.float64 if self._double else np.float32, group)
             self.to_host(self.run(_same, self.asarray(np.zeros(1))))
@@ -78,6 +93,7 @@ class OpenCLBackend(Backend):
 
     def reset(self) -> None:
         self._traced.clear()
+        self._plans.clear()
 
     def asarray(self, values: Floats | float) -> Array:
         return self.device.upload(values) if np.ndim(values) else float(values)
@@ -102,41 +118,48 @@ class OpenCLBackend(Backend):
         return LOWERINGS.get(type(operator), OnHost)(self, operator)
 
     def run(self, formula: Formula, *arguments: Any) -> Any:
-        layout, fused, values = self._prepare(formula, arguments, summed=False)
-        if fused is None:
+        plan, values = self._planned(formula, arguments, summed=False)
+        if plan is None:
             found = self.host.run(formula, *map(self._on_host, arguments))
             return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
-        results = [self.device.empty(layout.shape_of(planes)) for planes in fused.planes]
-        chunk, groups = self._grid(layout, 2)
-        self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, *results)
-        return tuple(results) if fused.is_tuple else results[0]
+        results = tuple(map(self.device.empty, plan.shapes))
+        self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results)
+        return results if plan.fused.is_tuple else results[0]
 
     def sums(self, formula: Formula, *arguments: Any) -> list[float]:
-        layout, fused, values = self._prepare(formula, arguments, summed=True)
-        if fused is None:
+        plan, values = self._planned(formula, arguments, summed=True)
+        if plan is None:
             return self.host.sums(formula, *map(self._on_host, arguments))
-        chunk, groups = self._grid(layout, 32)
-        partial = self.device.empty((len(fused.planes), groups[0] * groups[1]))
-        self.device.launch(fused.source, "fused", groups, layout.n, layout.width, chunk, *values, partial)
+        partial = self.device.empty((len(plan.shapes), math.prod(plan.groups)))
+        self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, partial)
         with np.errstate(all="ignore"):
             return list(map(float, self.to_host(partial).sum(axis=1)))
 
-    def _prepare(
+    def _planned(
         self, formula: Formula, arguments: Sequence[Any], summed: bool
-    ) -> tuple[Layout, fusion.Fused | None, list[DeviceArray | float]]:
+    ) -> tuple[_Plan | None, list[DeviceArray | float]]:
+        outline, values = fusion.flatten(arguments)
+        if (plan := self._plans.get((formula, summed, outline))) is not None:
+            return plan, values
         layout = Layout.of(arguments)
-        arguments = [self.stored(a) if isinstance(a, Inlined) and not layout.admits(a) else a for a in arguments]
-        signature, values = fusion.flatten(layout, arguments)
-        key = formula, summed, signature
-        if key not in self._traced:
-            self._traced[key] = fusion.trace(formula, layout, arguments, summed)
-        return layout, self._traced[key], values
+        if any(misfits := [isinstance(a, Inlined) and not layout.admits(a) for a in arguments]):
+            stored = [self.stored(a) if misfit else a for a, misfit in zip(arguments, misfits, strict=True)]
+            return self._planned(formula, stored, summed)
+        key = formula, summed, fusion.signature(layout, arguments)
+        traced = _BUILT_IN if key in _BUILT_IN or fusion.is_built_in(key) else self._traced
+        if key not in traced:
+            traced[key] = fusion.trace(formula, layout, arguments, summed)
+        if (fused := traced[key]) is None:
+            return None, values
 
-    def _grid(self, layout: Layout, each: int) -> tuple[int, tuple[int, int]]:
-        """Sites in a work-group's stretch of a row, and the groups. On a GPU a work-item takes `each`."""
-        group = self.device.group
-        chunk = group * each if group > 1 else min(max(layout.n // 32, 256), 8192)
-        return chunk, (-(-layout.width // chunk), layout.n // layout.width)
+        group = self.device.group  # on a GPU a work-item takes 2 sites, or 32 for a sum
+        chunk = group * (32 if summed else 2) if group > 1 else min(max(layout.n // 32, 256), 8192)
+        groups = -(-layout.width // chunk), layout.n // layout.width
+        plan = _Plan(fused, groups, (layout.n, layout.width, chunk), tuple(map(layout.shape_of, fused.planes)))
+        if len(self._plans) > 1000:  # a working set has new shapes every round
+            self._plans.clear()
+        self._plans[formula, summed, outline] = plan
+        return plan, values
 
     def _on_host(self, argument: Any) -> Any:
         if isinstance(argument, DeviceFunction):
@@ -144,7 +167,7 @@ class OpenCLBackend(Backend):
         return self.to_host(argument) if isinstance(argument, DeviceArray | Inlined) else argument
 
     def elements_needed(self, operator: Operator) -> int:
-        own = BankKernels.elements_needed(operator) if type(operator) is TemplateBank else 0
+        own = BankKernels.elements_needed(operator, self.device) if type(operator) is TemplateBank else 0
         return own + (0 if self._double else self.host.elements_needed(operator))
 
     def require_room(self, elements: int, largest: int, what: str) -> None:

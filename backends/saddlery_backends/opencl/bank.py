@@ -1,81 +1,122 @@
-"""A template bank on the device: painting, correlating and pricing by runs (kernels/bank.cl)."""
+"""A template bank on the device: painting and correlating (kernels/bank.cl), and pricing (kernels/price.cl)."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from saddlery import PricingMap
 from saddlery.arrays import Array, Floats, Indices
+from saddlery.backend import Merged, RestrictingMap
 from saddlery.operators import TemplateBank
-from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.device import Device, DeviceArray, kernel_source
+from saddlery_backends.opencl.placements import MergedPlacements, Placements
 
 if TYPE_CHECKING:
     from saddlery_backends.opencl.backend import OpenCLBackend
 
-_SPARE = 64
-"""Columns beyond the padding, which the last work-item of a row may read."""
+_LARGEST_SUM = 16_000
+"""Of a template's quantised values, and of the threshold for them. Their difference then fits in 16 bits."""
 
 
-def _padded_shape(bank: TemplateBank) -> tuple[int, int]:
+def _tile_width(device: Device) -> int:
+    return 64 if device.group == 1 else 4 * device.group
+
+
+def _padded_shape(bank: TemplateBank, device: Device) -> tuple[int, int]:
+    """The last tile of a row may read beyond the templates' reach."""
     (height, width), (down, across) = bank.output_shape, bank.reach
-    return height + 2 * down, width + 2 * across + 1 + _SPARE
+    return height + 2 * down, width + 2 * across + 1 + _tile_width(device)
 
 
-class BankKernels(PricingMap):
+class BankKernels(PricingMap, RestrictingMap):
     def __init__(self, backend: OpenCLBackend, bank: TemplateBank) -> None:
-        self._backend, self._device, self._bank = backend, backend.device, bank
-        self._padded = _padded_shape(bank)
-        self._strips = -(-bank.output_shape[1] // self._device.lanes)
-        upload, runs, pitch = self._device.upload, bank.runs, self._padded[1]
+        self.backend, self._device, self.bank = backend, backend.device, bank
+        self._padded = _padded_shape(bank, self._device)
+        upload, runs, pitch, down = self._device.upload, bank.runs, self._padded[1], bank.reach[0]
         offsets, weights = upload(runs.offsets, np.int32), upload(runs.weights)
-        origin, rows = bank.reach[0] * pitch + bank.reach[1], runs.rows[:, None] * pitch
-        self._runs = offsets, upload(origin + rows + runs.spans, np.int32), weights
-        self._mirrored = offsets, upload(origin - rows + 1 - runs.spans[:, ::-1], np.int32), weights
+        origin, rows = down * pitch + bank.reach[1], runs.rows[:, None] * pitch
+        self.runs = offsets, upload(origin + rows + runs.spans, np.int64), weights
+        self._mirrored = offsets, upload(origin - rows + 1 - runs.spans[:, ::-1], np.int64), weights
+
+        slots, counts = 2 * down + 2, np.diff(runs.offsets)
+        keys = np.repeat(np.arange(len(counts)) * slots, counts) + down + runs.rows
+        self.by_row = np.searchsorted(keys, np.arange(len(counts) * slots)).reshape(-1, slots)
+        """Where each template's runs in each row begin, from the highest row that any reaches."""
+        self.tables = *bank.output_shape, down, upload(self.by_row, np.int32), upload(runs.spans, np.int32), weights
+        self._most_runs, self._is_binary = int(counts.max()), bool((runs.weights == 1).all())
+        self._heaviest = float(runs.weights.max(initial=1e-30)) if (runs.weights >= 0).all() else None
 
     @staticmethod
-    def elements_needed(bank: TemplateBank) -> int:
-        height, pitch = _padded_shape(bank)
-        return height * pitch + 3 * bank.output_size
+    def elements_needed(bank: TemplateBank, device: Device) -> int:
+        return 3 * math.prod(_padded_shape(bank, device))
 
-    def _prefix_sums(self, images: Array, plane: int = 0) -> DeviceArray:
-        sums = self._device.empty(self._padded)
-        sizes = *self._bank.output_shape, *self._bank.reach, self._padded[1], plane
-        self._device.launch(kernel_source("bank"), "prefix_sums", [self._padded[0]], *sizes, images, sums)
-        return sums
+    def prefix_sums(self, images: Array, plane: int = 0) -> tuple[DeviceArray, DeviceArray]:
+        """The padded sums, and some numbers whose largest is the largest magnitude in the image."""
+        device, bank = self._device, self.bank
+        sums, peaks = device.empty(self._padded), device.empty((self._padded[0], device.group))
+        arguments = *bank.output_shape, *bank.reach, self._padded[1], plane, self.backend.stored(images), sums, peaks
+        device.launch(kernel_source("bank"), "prefix_sums", self._padded[:1], *arguments)
+        return sums, peaks
 
     def _sweep(self, kernel: str, *arguments: DeviceArray | float) -> None:
         """One work-item for each strip of LANES pixels."""
-        height, width = self._bank.output_shape
-        groups = -(-self._strips // self._device.group), height
+        height, width = self.bank.output_shape
+        groups = -(-width // (self._device.lanes * self._device.group)), height
         self._device.launch(kernel_source("bank"), kernel, groups, height, width, self._padded[1], *arguments)
 
     def apply(self, x: Array) -> DeviceArray:
-        x, image = self._backend.stored(x), self._device.empty(self._bank.output_shape)
-        for k in range(len(self._bank.templates)):
-            self._sweep("paint", k, *self._mirrored, self._prefix_sums(x, k), image)
+        x, image = self.backend.stored(x), self._device.empty(self.bank.output_shape)
+        for k in range(len(self.bank.templates)):
+            self._sweep("paint", k, *self._mirrored, self.prefix_sums(x, k)[0], image)
         return image
 
     def adjoint(self, v: Array) -> DeviceArray:
-        scores, sums = self._device.empty(self._bank.input_shape), self._prefix_sums(self._backend.stored(v))
-        self._sweep("correlate", len(self._bank.templates), *self._runs, sums, scores)
+        scores = self._device.empty(self.bank.input_shape)
+        self._sweep("correlate", len(self.bank.templates), *self.runs, self.prefix_sums(v)[0], scores)
         return scores
 
+    def restrict(self, columns: Indices) -> Placements:
+        return Placements(self, columns)
+
+    def merge(self, columns: Indices, h: Any) -> Merged | None:
+        return None if self._heaviest is None else MergedPlacements(self.restrict(columns)).merged(h)
+
+    def _screen(self, sums: DeviceArray, peaks: DeviceArray, cost: float) -> tuple[int, DeviceArray]:
+        """The kernel's `bias` and its packed sums. Each end of a run is off by less than 1.5 in them."""
+        slack = 3 * self._most_runs + 1
+        if not self._is_binary or slack > _LARGEST_SUM // 8:
+            return 0, sums
+        peak = float(self._device.download(peaks).max())
+        if not 1e-20 < peak < 1e20:
+            return 0, sums
+        scale = min((_LARGEST_SUM - slack) / float(self.bank.areas.max()), 2**22 / self._padded[1]) / peak
+        threshold = math.ceil(min(max(slack - cost * scale, -_LARGEST_SUM), _LARGEST_SUM + 1))
+        packed, sizes = self._device.empty(self._padded, np.uint32), (self._padded[1], self.bank.cell)
+        self._device.launch(kernel_source("price"), "quantise", self._padded[:1], *sizes, scale, sums, packed)
+        return 2**15 - threshold, packed
+
     def price(self, v: Array, cost: float, held: Indices) -> tuple[float, Indices, Floats]:
-        device, bank, count = self._device, self._bank, len(self._bank.templates)
-        # The held columns, in the order in which the kernel meets them, and then a stop.
-        k, row, column = np.unravel_index(held.ravel(), bank.input_shape)
-        strip, lane = np.divmod(column, device.lanes)
-        keys = np.append(np.sort(((row * self._strips + strip) * count + k) * device.lanes + lane), 2**62)
+        device, bank, source = self._device, self.bank, kernel_source("price")
+        v, (height, width), (down, across) = self.backend.stored(v), bank.output_shape, bank.cells
+        sums, peaks = self.prefix_sums(v)
+        keys = device.upload(np.append(np.sort(held, axis=None), 2**62), np.int64)
+        bias, packed = self._screen(sums, peaks, cost)
+        least = 1.0 if self._heaviest is None else -cost / self._heaviest
 
-        totals, best = device.empty(bank.output_shape), device.empty(bank.output_shape)
-        which, sums = device.empty(bank.output_shape, np.int32), self._prefix_sums(self._backend.stored(v))
-        skipped = len(keys), device.upload(keys, np.int64)
-        self._sweep("price", count, *self._runs, sums, cost, *skipped, totals, best, which)
+        tiles = -(-width // _tile_width(device)), -(-down // 2)
+        totals = device.empty((tiles[0] * tiles[1] * device.group,))
+        best = device.empty((down, width)), device.empty((down, width), np.int64)
+        sizes = height, width, self._padded[1], *bank.reach, bank.cell, len(bank.templates)
+        arguments = cost, least, bias, *self.runs, v, sums, packed, keys.shape[0], keys, totals, *best
+        device.launch(source, "price", tiles, *sizes, *arguments)
 
-        per_cell, winners = device.empty((2, *bank.cells)), device.empty(bank.cells, np.int64)
-        groups, sizes = (-(-bank.cells[1] // device.group), bank.cells[0]), (*bank.output_shape, bank.cell)
-        device.launch(kernel_source("bank"), "best_in_cells", groups, *sizes, totals, best, which, per_cell, winners)
-        total, gains = self._backend.to_host(per_cell)
-        return float(total.sum()), device.download(winners, np.int64)[gains > 0], gains[gains > 0]
+        gains, columns = device.empty(bank.cells), device.empty(bank.cells, np.int64)
+        groups = -(-across // _tile_width(device)), down
+        device.launch(source, "best_in_cells", groups, width, bank.cell, *best, gains, columns)
+        scores = self.backend.to_host(gains).ravel()
+        helpful = np.flatnonzero(scores > 0)
+        total = float(self.backend.to_host(totals).sum())
+        return total, device.download(columns, np.int64).ravel()[helpful], scores[helpful]

@@ -17,6 +17,10 @@ from pyopencl import tools
 from saddlery import BackendUnavailableError, InputError, TooLargeError
 from saddlery.arrays import Shape
 
+_LARGE = 2**22
+"""Bytes."""
+_COPIED = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+
 
 class DeviceArray(NamedTuple):
     buffer: Any
@@ -101,6 +105,26 @@ def _kernel(device: cl.Device, source: str, name: str, scalars: tuple[Any, ...],
     return kernel
 
 
+def _pool(queue: cl.CommandQueue) -> tools.MemoryPool:
+    """An immediate allocation reports a full GPU at once. On a CPU it would only wake the driver's threads."""
+    if _kind(queue.device) != "cpu":
+        return tools.MemoryPool(tools.ImmediateAllocator(queue))
+    with warnings.catch_warnings(action="ignore"):
+        return tools.MemoryPool(tools.DeferredAllocator(queue.context))
+
+
+class _Borrowed(cl.Buffer):
+    """A read-only array that a CPU device uses in place. It must outlive the kernels that are queued."""
+
+    def __init__(self, queue: cl.CommandQueue, host: NDArray[Any]) -> None:
+        super().__init__(queue.context, cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+        self._queue, self._host = queue, host
+
+    def __del__(self) -> None:
+        if _first_process() == os.getpid():
+            self._queue.finish()
+
+
 class Device:
     """A queue and a memory pool. The queue is in order, so a freed buffer can be reused at once.
 
@@ -113,16 +137,22 @@ class Device:
         if group is None:
             group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(64, device.max_work_group_size)))
         self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
-        self._queue = cl.CommandQueue(_context(device))
-        self._pool = tools.MemoryPool(tools.ImmediateAllocator(self._queue))
+        self._local, self._size = (group, 1), np.dtype(real).itemsize
+        self._context, self._is_cpu = _context(device), _kind(device) == "cpu"
+        self._queue = cl.CommandQueue(self._context)
+        self._pool = _pool(self._queue)
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
         self._header = (
             f"#define DOUBLE {int(real is np.float64)}\n#define GROUP {group}\n#define LANES {self.lanes}\n"
             + kernel_source("common")
         )
 
+    def groups(self, items: int) -> tuple[int]:
+        """Enough work-groups for this many work-items."""
+        return (-(-items // self.group),)
+
     def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
-        size = max(math.prod(shape), 1) * np.dtype(dtype or self.real).itemsize
+        size = max(math.prod(shape), 1) * (np.dtype(dtype).itemsize if dtype else self._size)
         try:
             return DeviceArray(self._pool.allocate(size), shape)
         except cl.Error as error:
@@ -130,6 +160,11 @@ class Device:
 
     def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         host = np.ascontiguousarray(values, dtype or self.real)
+        if self._is_cpu and host.size:  # neither way waits for the queue
+            if host.nbytes > _LARGE and not host.flags.writeable:
+                return DeviceArray(_Borrowed(self._queue, host), host.shape)
+            if host.nbytes <= _LARGE:
+                return DeviceArray(cl.Buffer(self._context, _COPIED, hostbuf=host), host.shape)
         array = self.empty(host.shape, host.dtype)
         if host.size:
             cl.enqueue_copy(self._queue, array.buffer, host)
@@ -137,7 +172,7 @@ class Device:
 
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         host = np.empty(array.shape, dtype or self.real)
-        if host.nbytes > 2**24 and _kind(self.cl) == "cpu":
+        if host.nbytes > 2**24 and self._is_cpu:
             self.finish()
             self._pool.free_held()  # idle buffers and the copy compete for the same memory
         cl.enqueue_copy(self._queue, host, array.buffer)
@@ -156,20 +191,18 @@ class Device:
     def launch(self, source: str, name: str, groups: Sequence[int], *arguments: DeviceArray | float) -> None:
         """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""
         try:
-            self._launch(source, name, groups, arguments)
+            kernel = self._kernels.get((source, name)) or self._built(source, name, arguments)
+            size = groups[0] * self.group, groups[1] if len(groups) > 1 else 1
+            values: list[Any] = [a[0] if type(a) is DeviceArray else a for a in arguments]
+            kernel(self._queue, size, self._local, *values)
         except cl.Error as error:
             reason = " ".join(str(error).split())[:300]
             raise BackendUnavailableError(f"OpenCL cannot run a kernel on {self.cl.name}: {reason}") from error
 
-    def _launch(self, source: str, name: str, groups: Sequence[int], arguments: Sequence[DeviceArray | float]) -> None:
-        kernel = self._kernels.get((source, name))
-        if kernel is None:
-            scalars: tuple[Any, ...] = tuple(
-                None if isinstance(a, DeviceArray) else self.real if isinstance(a, float) else np.int64
-                for a in arguments
-            )
-            kernel = _kernel(self.cl, self._header + source, name, scalars, threading.get_ident())
-            self._kernels[source, name] = kernel
-        across, down = (*groups, 1)[:2]
-        buffers = [a.buffer if isinstance(a, DeviceArray) else a for a in arguments]
-        kernel(self._queue, (across * self.group, down), (self.group, 1), *buffers)
+    def _built(self, source: str, name: str, arguments: Sequence[DeviceArray | float]) -> cl.Kernel:
+        scalars: tuple[Any, ...] = tuple(
+            None if isinstance(a, DeviceArray) else self.real if isinstance(a, float) else np.int64 for a in arguments
+        )
+        kernel = _kernel(self.cl, self._header + source, name, scalars, threading.get_ident())
+        self._kernels[source, name] = kernel
+        return kernel

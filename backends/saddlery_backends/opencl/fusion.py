@@ -4,6 +4,8 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from saddlery.arrays import Shape
 from saddlery.backend import Formula
 from saddlery.functions import Function
@@ -31,16 +33,20 @@ class DeviceFunction(NamedTuple):
     parameters: tuple[DeviceArray | float, ...]
     signature: Hashable
     """Equal for functions that trace alike."""
+    shapes: tuple[Shape | None, ...]
 
     @classmethod
     def of(cls, function: Function, parameters: Sequence[DeviceArray | float]) -> "DeviceFunction":
-        return cls(function, tuple(parameters), _structure(function.map_parameters(lambda _: None)))
+        shapes = tuple(p.shape if isinstance(p, DeviceArray) else None for p in parameters)
+        return cls(function, tuple(parameters), _structure(function), shapes)
 
 
 def _structure(value: Any) -> Hashable:
     if isinstance(value, Function):
         return type(value), _structure(tuple(vars(value).values()))
-    return tuple(map(_structure, value)) if isinstance(value, tuple) else repr(value)
+    if isinstance(value, tuple):
+        return tuple(map(_structure, value))
+    return None if isinstance(value, float | np.ndarray) else repr(value)
 
 
 class Layout(NamedTuple):
@@ -75,23 +81,47 @@ class Layout(NamedTuple):
         return (planes, *self.shape[1:]) if self.grouped else self.shape
 
 
-def flatten(layout: Layout, arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | float]]:
-    """All that decides the kernel's text, and the values to pass it."""
-    signature: list[Hashable] = [layout.grouped]
+def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | float]]:
+    """All that decides the kernel and its launch, and the values to pass it. This runs for every launch."""
+    outline: list[Hashable] = []
     values: list[DeviceArray | float] = []
     for argument in arguments:
-        if isinstance(argument, Inlined):
-            signature.append(argument.expressions)
+        if isinstance(argument, DeviceArray):
+            outline.append(argument.shape)
+            values.append(argument)
+        elif isinstance(argument, DeviceFunction):
+            outline.append((argument.signature, argument.shapes))
+            values += argument.parameters
+        elif isinstance(argument, Inlined):
+            outline.append((argument.shape, argument.expressions, argument.width))
             values += argument.inputs
-            continue
-        is_function = isinstance(argument, DeviceFunction)
-        if is_function:
-            signature.append(argument.signature)
-        for leaf in argument.parameters if is_function else (argument,):
-            is_array = isinstance(leaf, DeviceArray)
-            signature.append(layout.planes(leaf) if is_array else 0)
-            values.append(leaf if is_array else float(leaf))
-    return tuple(signature), values
+        else:
+            outline.append(None)
+            values.append(float(argument))
+    return tuple(outline), values
+
+
+def signature(layout: Layout, arguments: Sequence[Any]) -> Hashable:
+    """All that decides the kernel's text."""
+
+    def of(argument: Any) -> Hashable:
+        if isinstance(argument, DeviceFunction):
+            return argument.signature, *map(of, argument.parameters)
+        if isinstance(argument, Inlined):
+            return argument.expressions
+        return layout.planes(argument) if isinstance(argument, DeviceArray) else 0
+
+    return layout.grouped, *map(of, arguments)
+
+
+def is_built_in(part: Any) -> bool:
+    """Whether a formula or a signature is all the framework's own. Then it captures no value that could change."""
+    if isinstance(part, tuple):
+        return all(map(is_built_in, part))
+    if not callable(part):
+        return True
+    is_ours = getattr(part, "__module__", "").startswith(("saddlery.", "saddlery_backends."))
+    return is_ours and "<locals>" not in part.__qualname__
 
 
 class Fused(NamedTuple):

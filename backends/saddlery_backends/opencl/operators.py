@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,9 +19,7 @@ from saddlery.operators import (
     GridDifferences,
     Matrix,
     Operator,
-    Runs,
     Scaled,
-    Segments,
     Stack,
     TemplateBank,
     WindowDifferences,
@@ -68,61 +66,6 @@ class _Matrix:
         matrix = operator.to_sparse()
         self.apply = _Rows(backend, matrix.tocsr(), operator.output_shape).times
         self.adjoint = _Rows(backend, matrix.T, operator.input_shape).times
-
-
-class _Runs:
-    """The working set's operator: sparse jumps and a running sum along each line (kernels/runs.cl)."""
-
-    def __init__(self, backend: OpenCLBackend, runs: Runs) -> None:
-        self._backend, self._runs = backend, runs
-        self._lines = backend.device.upload(runs.lines, np.int32)
-        # Each line's sums start afresh, so a run that stops at the end of its line needs no jump there.
-        is_line = np.zeros(runs.output_size + 1, bool)
-        is_line[runs.lines] = True
-        starts, stops = runs.spans.T
-        opening = runs.weights * (starts < stops)
-        entries = np.stack([opening, opening * ~is_line[stops] * -1], axis=1).ravel()
-        places = runs.spans.ravel().astype(np.int32), 2 * runs.offsets.astype(np.int32)
-        self._jumps = sparse.csc_array((entries, *places), shape=(runs.output_size + 1, runs.input_size))
-        self._jumps.eliminate_zeros()
-
-    @cached_property
-    def _by_row(self) -> tuple[DeviceArray, ...]:
-        return _Rows(self._backend, self._jumps.tocsr(), self._runs.output_shape).arrays
-
-    @cached_property
-    def _by_column(self) -> _Rows:
-        return _Rows(self._backend, self._jumps.T, self._runs.input_shape)
-
-    def _along_lines(self, kernel: str, *inputs: DeviceArray) -> DeviceArray:
-        device = self._backend.device
-        result = device.empty(self._runs.output_shape)
-        device.launch(kernel_source("runs"), kernel, [len(self._runs.lines) - 1], self._lines, *inputs, result)
-        return result
-
-    def apply(self, x: Array) -> DeviceArray:
-        running = self._backend.device.empty((self._jumps.nnz,))
-        return self._along_lines("paint_runs", *self._by_row, self._backend.stored(x), running)
-
-    def adjoint(self, v: Array) -> Inlined:
-        return self._by_column.times(self._along_lines("suffix_sums", self._backend.stored(v)))
-
-
-class _Segments:
-    def __init__(self, backend: OpenCLBackend, segments: Segments) -> None:
-        self._backend, self._segments = backend, segments
-        self._edges = backend.device.upload(segments.edges, np.int32)
-
-    def apply(self, x: Array) -> Inlined:
-        inputs = self._edges, self._backend.stored(x)
-        expression = "range_sum({1}, {0}[i], {0}[i + 1])"
-        return Inlined(self._segments.output_shape, (expression,), ("IN(int)", "IN(real)"), inputs)
-
-    def adjoint(self, v: Array) -> DeviceArray:
-        device, count = self._backend.device, self._segments.output_size
-        result, groups = device.empty(self._segments.input_shape), [-(-count // 256)]
-        device.launch(kernel_source("runs"), "repeat", groups, count, self._edges, self._backend.stored(v), result)
-        return result
 
 
 class _GridDifferences:
@@ -178,8 +121,6 @@ LOWERINGS: dict[type[Operator], Callable[[OpenCLBackend, Any], LinearMap]] = {
     WindowDifferences: WindowKernels,
     Convolution: _Convolution,
     TemplateBank: BankKernels,
-    Runs: _Runs,
-    Segments: _Segments,
     Scaled: ScaledKernels,
     Stack: StackKernels,
 }

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from saddlery.arrays import Array, Floats, Namespace, require_count
+from saddlery.backend import Backend, LinearMap
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point, scaled
+from saddlery.operators import Operator
 from saddlery.problem import SaddleProblem
 from saddlery.solvers.base import Solver
 
@@ -30,6 +33,19 @@ class HalpernState:
     restart_residual: float = math.inf
     last_residual: float = math.inf
 
+    @classmethod
+    def at(cls, x: Array, v: Array, steps: Pair, omega: float = 1.0) -> Self:
+        return cls(0, 0, (x, v), (x, v), (x, v), steps, omega)
+
+
+class Parts(NamedTuple):
+    """What a step needs of a `Lowered`, for a problem that exists only on the backend."""
+
+    backend: Backend
+    g: Any
+    K: LinearMap
+    h: Any
+
 
 def _primal(xp: Namespace, g: Function, x: Array, x0: Array, KTv: Array, tau: Array, keep: float) -> Pair:
     reflected = 2 * g.prox(xp, x - tau * KTv, tau) - x
@@ -47,6 +63,13 @@ def _distances(xp: Namespace, Tz: Array, z: Array, z0: Array, step: Array) -> Pa
 def _one_step_a_group(function: Function, steps: Floats | float) -> Floats | float:
     """A grouped prox takes one step for a whole group; the shortest is safe."""
     return np.min(steps, axis=0, keepdims=True) if function.grouped and np.ndim(steps) else steps
+
+
+def safe_steps(lowered: Lowered, K: Operator) -> Pair:
+    """tau and sigma for the problem's operator, or for some of its columns."""
+    problem, asarray = lowered.problem, lowered.backend.asarray
+    tau, sigma = K.diagonal_steps()
+    return asarray(_one_step_a_group(problem.g, 0.99 * tau)), asarray(_one_step_a_group(problem.h, sigma))
 
 
 def _reweighted(omega: float, x_travel: float, v_travel: float) -> float:
@@ -81,20 +104,10 @@ class Halpern(Solver[HalpernState]):
         return 1.0
 
     def init(self, lowered: Lowered) -> HalpernState:
-        return self.start_at(lowered, lowered.start_x(), lowered.start_v())
+        steps = safe_steps(lowered, lowered.problem.K)
+        return HalpernState.at(lowered.start_x(), lowered.start_v(), steps)
 
-    def start_at(
-        self, lowered: Lowered, x: Array, v: Array, omega: float = 1.0, weights: tuple[Floats, Floats] | None = None
-    ) -> HalpernState:
-        problem, asarray = lowered.problem, lowered.backend.asarray
-        tau, sigma = problem.K.diagonal_steps(weights)
-        steps = (
-            asarray(_one_step_a_group(problem.g, 0.99 * tau)),
-            asarray(_one_step_a_group(problem.h, sigma)),
-        )
-        return HalpernState(0, 0, (x, v), (x, v), (x, v), steps, omega)
-
-    def step(self, lowered: Lowered, state: HalpernState, limit: int) -> HalpernState:
+    def step(self, lowered: Lowered | Parts, state: HalpernState, limit: int) -> HalpernState:
         run, K = lowered.backend.run, lowered.K
         tau, sigma = (
             step * factor if isinstance(step, float) else run(scaled, step, factor)
@@ -112,7 +125,7 @@ class Halpern(Solver[HalpernState]):
         moved = replace(state, iteration=state.iteration + count, k=state.k + count, z=z, Tz=Tz)
         return self._restarted_if_due(lowered, moved, before)
 
-    def _restarted_if_due(self, lowered: Lowered, state: HalpernState, before: Pair) -> HalpernState:
+    def _restarted_if_due(self, lowered: Lowered | Parts, state: HalpernState, before: Pair) -> HalpernState:
         (x_residual, x_travel), (v_residual, v_travel) = (
             lowered.backend.sums(_distances, *side)
             for side in zip(state.Tz, before, state.z0, state.steps, strict=True)

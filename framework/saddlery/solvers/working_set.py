@@ -11,7 +11,7 @@ from saddlery.lowered import Lowered, Point, feasible_start, has_flat_cost
 from saddlery.operators import TemplateBank
 from saddlery.problem import SaddleProblem
 from saddlery.solvers.base import Solver
-from saddlery.solvers.halpern import Halpern
+from saddlery.solvers.halpern import Halpern, HalpernState, Parts, safe_steps
 from saddlery.solvers.merged_rows import MergedRows
 
 _LONGEST_EPOCH = 150
@@ -85,17 +85,18 @@ class WorkingSet(Solver[WorkingSetState]):
         return WorkingSetState(0, columns, lowered.backend.asarray(x), lowered.start_v(), 1.0)
 
     def step(self, lowered: Lowered, state: WorkingSetState, limit: int) -> WorkingSetState:
-        problem, backend = lowered.problem, lowered.backend
+        backend = lowered.backend
         columns, x = self._grown(lowered, state)
-        g, K = problem.g.restrict(columns, problem.K.input_shape), problem.K.restrict(columns)
-        rows = MergedRows.of(lowered, K, state.v)
-        restricted = Lowered(SaddleProblem(g, rows.K, rows.h) if rows else SaddleProblem(g, K, problem.h), backend)
+        g, x = lowered.restricted_g(columns), backend.asarray(x)
+        if rows := MergedRows.of(lowered, columns, state.v):
+            restricted, v, steps = Parts(backend, g, rows.K, rows.h), rows.v, rows.steps(g, x)
+        else:
+            restricted, v = Parts(backend, g, lowered.restricted_K(columns), lowered.h), state.v
+            steps = safe_steps(lowered, lowered.restriction(columns))
 
         count = min(self.first_round + state.iteration // 14, limit)
         epochs = math.ceil(count / _LONGEST_EPOCH)
-        halpern = Halpern(check_every=math.ceil(count / epochs))
-        v, weights = (rows.v, rows.weights(g, x)) if rows else (state.v, None)
-        inner = halpern.start_at(restricted, backend.asarray(x), v, state.omega, weights)
+        halpern, inner = Halpern(check_every=math.ceil(count / epochs)), HalpernState.at(x, v, steps, state.omega)
         while inner.iteration < count:
             inner = halpern.step(restricted, inner, count - inner.iteration)
         x, v = backend.to_host(inner.Tz[0]), inner.Tz[1]

@@ -2,14 +2,20 @@
 
 // Row prefix sums of one plane, in a frame of zeros as wide as the templates reach. One work-group a row.
 kernel void prefix_sums(const long height, const long width, const long down, const long across,
-                        const long pitch, const long plane, IN(real) images, OUT(real) sums) {
+                        const long pitch, const long plane, IN(real) images, OUT(real) sums, OUT(real) peaks) {
     local real shared[GROUP];
     const long row = (long)get_group_id(0) - down, item = get_local_id(0);
     const long filled = row >= 0 && row < height ? width : 0;
     const long start = SHARE(0, filled, item), stop = SHARE(0, filled, item + 1);
     const long from = (plane * height + row) * width, to = get_group_id(0) * pitch;
     real sum = sum_of_earlier(shared, range_sum(images, from + start, from + stop));
-    for (long i = start; i < stop; ++i) sums[to + across + 1 + i] = sum += images[from + i];
+    real peak = 0;
+    for (long i = start; i < stop; ++i) {
+        const real value = images[from + i], size = value < 0 ? -value : value;
+        sums[to + across + 1 + i] = sum += value;
+        peak = size > peak ? size : peak;
+    }
+    peaks[get_global_id(0)] = sum == sum ? peak : sum;
     if (item == 0)
         for (long i = 0; i <= across; ++i) sums[to + i] = 0;
     if (item == GROUP - 1)
@@ -19,7 +25,7 @@ kernel void prefix_sums(const long height, const long width, const long down, co
 #define EACH_LANE _Pragma("unroll") for (int l = 0; l < LANES; ++l)
 #define EACH_PIXEL for (int l = 0; l < LANES && column + l < width; ++l)
 #define SIZES const long height, const long width, const long pitch
-#define RUNS IN(int) offsets, IN(int) ends, IN(real) weights, IN(real) sums
+#define RUNS IN(int) offsets, IN(long) ends, IN(real) weights, IN(real) sums
 
 // A work-item has a strip of LANES pixels in one row.
 #define FIND_STRIP                                                        \
@@ -51,55 +57,4 @@ kernel void correlate(SIZES, const long count, RUNS, OUT(real) scores) {
         UNDER_TEMPLATE(k)
         EACH_PIXEL scores[k * height * width + pixel + l] = under[l];
     }
-}
-
-// For each pixel: the total gain of its columns, and the best of those that are not held.
-kernel void price(SIZES, const long count, RUNS, const real cost, const long held_count, IN(long) held,
-                  OUT(real) totals, OUT(real) bests, OUT(int) winners) {
-    FIND_STRIP;
-    const long first_key = (row * ((width + LANES - 1) / LANES) + get_global_id(0)) * count * LANES;
-    long next = 0;
-    for (long last = held_count - 1; next < last;) {
-        const long middle = (next + last) / 2;
-        if (held[middle] < first_key) next = middle + 1;
-        else last = middle;
-    }
-    real total[LANES], best[LANES], winner[LANES], gain[LANES];
-    EACH_LANE total[l] = best[l] = winner[l] = 0;
-    for (long k = 0; k < count; ++k) {
-        UNDER_TEMPLATE(k)
-        EACH_LANE {
-            gain[l] = -cost < under[l] ? 0 : -cost - under[l];
-            total[l] += gain[l];
-        }
-        for (; held[next] < first_key + (k + 1) * LANES; ++next) gain[held[next] % LANES] = 0;
-        EACH_LANE {
-            winner[l] = gain[l] > best[l] ? k : winner[l];
-            best[l] = gain[l] > best[l] ? gain[l] : best[l];
-        }
-    }
-    EACH_PIXEL {
-        totals[pixel + l] = total[l];
-        bests[pixel + l] = best[l];
-        winners[pixel + l] = winner[l];
-    }
-}
-
-// One work-item a cell. `per_cell` gets a plane of total gains and a plane of best gains.
-kernel void best_in_cells(const long height, const long width, const long side, IN(real) totals,
-                          IN(real) bests, IN(int) winners, OUT(real) per_cell, OUT(long) columns) {
-    const long top = get_global_id(1) * side, left = get_global_id(0) * side;
-    if (left >= width) return;
-    long at = top * width + left;
-    real total = 0, best = 0;
-    for (long row = top; row < top + side && row < height; ++row)
-        for (long column = left; column < left + side && column < width; ++column) {
-            const long pixel = row * width + column;
-            total += totals[pixel];
-            if (bests[pixel] > best) best = bests[at = pixel];
-        }
-    const long across = (width + side - 1) / side, cell = get_global_id(1) * across + get_global_id(0);
-    per_cell[cell] = total;
-    per_cell[get_global_size(1) * across + cell] = best;
-    columns[cell] = winners[at] * height * width + at;
 }

@@ -15,6 +15,16 @@ INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(
     return (a + b) + (c + d);
 }
 
+// One element of Kᵀv for merged placements, from the suffix sums of v.
+INLINE real under_runs(IN(int) starts, IN(int) shifts, IN(int) ends, IN(real) weights, IN(real) sums, const long j) {
+    real total = 0;
+    for (long e = starts[j], r = e - shifts[j], stop = starts[j + 1]; e < stop; ++e, ++r) {
+        const real under = weights[r] * (sums[ends[2 * e]] - sums[ends[2 * e + 1]]);
+        total += under;
+    }
+    return total;
+}
+
 // One element of WindowDifferences. `row` counts the image's lines, and within each of them the `count` offsets.
 INLINE real window_difference(global const real *x, global const int *offsets, const long height, const long width,
                               const long count, const long row, const long column) {

@@ -1,0 +1,114 @@
+"""A working set of a template bank on the device, on pixels or with equal rows merged (kernels/placements.cl).
+
+The host only sorts the columns. Their runs are laid out on the device, line by line, so that the order of every sum
+is fixed.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from saddlery import TooLargeError
+from saddlery.arrays import Array, Indices
+from saddlery.backend import Merged
+from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.fusion import DeviceFunction, Inlined
+
+if TYPE_CHECKING:
+    from saddlery_backends.opencl.bank import BankKernels
+
+
+class Placements:
+    """`placed` lists each column's template, row, column and place in x, by row. `firsts` says where rows begin."""
+
+    def __init__(self, kernels: BankKernels, columns: Indices) -> None:
+        self.kernels, self.shape, bank = kernels, columns.shape, kernels.bank
+        self._backend, self._device = kernels.backend, kernels.backend.device
+        self.templates, self.rows, across = np.unravel_index(columns.ravel(), bank.input_shape)
+        order = np.argsort(self.rows, kind="stable")
+        placed = np.stack([self.templates[order], self.rows[order], across[order], order], axis=1)
+        firsts = np.searchsorted(placed[:, 1], np.arange(bank.output_shape[0] + 1))
+        self._placed = self._device.upload(placed, np.int32)
+        self.tables = *kernels.tables, self._device.upload(firsts, np.int32), self._placed
+
+    def apply(self, x: Array) -> DeviceArray:
+        image = self._device.empty(self.kernels.bank.output_shape)
+        arguments = *self.tables, self._backend.stored(x), image
+        self._device.launch(kernel_source("placements"), "paint_pixels", image.shape[:1], *arguments)
+        return image
+
+    def adjoint(self, v: Array) -> DeviceArray:
+        (sums, _), scores = self.kernels.prefix_sums(v), self._device.empty(self.shape)
+        count = len(self.rows)
+        arguments = count, sums.shape[1], self._placed, *self.kernels.runs, sums, scores
+        self._device.launch(kernel_source("placements"), "under_placements", self._device.groups(count), *arguments)
+        return scores
+
+
+class _Segments:
+    def __init__(self, kernels: BankKernels, edges: DeviceArray, segment_of: DeviceArray) -> None:
+        self._backend, self._pixels = kernels.backend, kernels.bank.output_shape
+        self._edges, self._segment_of, self._shape = edges, segment_of, (edges.shape[0] - 1,)
+
+    def apply(self, x: Array) -> Inlined:
+        """A number stands for an image of that value."""
+        if isinstance(x, float):
+            return Inlined(self._shape, ("{1} * ({0}[i + 1] - {0}[i])",), ("IN(int)", "const real"), (self._edges, x))
+        inputs = self._edges, self._backend.stored(x)
+        return Inlined(self._shape, ("range_sum({1}, {0}[i], {0}[i + 1])",), ("IN(int)", "IN(real)"), inputs)
+
+    def adjoint(self, v: Array) -> Inlined:
+        inputs = self._segment_of, self._backend.stored(v)
+        return Inlined(self._pixels, ("{1}[{0}[i + row]]",), ("IN(int)", "IN(real)"), inputs, self._pixels[1])
+
+
+class MergedPlacements:
+    """The columns on segments of lines, as jumps and a running sum along each line."""
+
+    def __init__(self, placements: Placements) -> None:
+        kernels, source = placements.kernels, kernel_source("placements")
+        self._backend, self._columns = kernels.backend, placements.shape
+        device, (height, width), down = self._backend.device, kernels.bank.output_shape, kernels.bank.reach[0]
+
+        segment_of, counts = device.empty((height, width + 1), np.int32), device.empty((height, 2), np.int64)
+        device.launch(source, "count_jumps", device.groups(height), *placements.tables, segment_of, counts)
+        # A column's runs on the image are consecutive among its template's, and among all that are listed.
+        limits = np.maximum(down - placements.rows, 0), np.minimum(down + height - placements.rows, 2 * down + 1)
+        first, last = (kernels.by_row[placements.templates, limit] for limit in limits)
+        starts = np.cumulative_sum(last - first, include_initial=True)
+        lines = np.cumulative_sum(device.download(counts, np.int64), axis=0, include_initial=True)
+        segments, jumps = map(int, lines[-1])
+        if jumps >= 2**31:
+            raise TooLargeError(f"the working set is too large: its runs have {jumps:,} ends, and the limit is 2**31")
+
+        self._lines, shifts = device.upload(lines, np.int32), device.upload(starts[:-1] - first, np.int32)
+        edges, offsets = (device.empty((segments + 1,), np.int32) for _ in range(2))
+        self._by_segment = offsets, device.empty((jumps,), np.int32), device.empty((jumps,))
+        ends = device.empty((2 * int(starts[-1]),), np.int32)
+        arguments = *placements.tables, self._lines, shifts, segment_of, edges, *self._by_segment, ends
+        device.launch(source, "list_jumps", device.groups(height), *arguments)
+        self._by_column = device.upload(starts, np.int32), shifts, ends, kernels.runs[2]
+        self._rows, self._height, self._segments = (segments,), (height,), _Segments(kernels, edges, segment_of)
+
+    def _along_lines(self, kernel: str, *inputs: DeviceArray) -> DeviceArray:
+        device = self._backend.device
+        result = device.empty(self._rows)
+        device.launch(kernel_source("placements"), kernel, self._height, self._lines, *inputs, result)
+        return result
+
+    def apply(self, x: Array) -> DeviceArray:
+        return self._along_lines("paint_segments", *self._by_segment, self._backend.stored(x))
+
+    def adjoint(self, v: Array) -> Inlined:
+        inputs = *self._by_column, self._along_lines("suffix_sums", self._backend.stored(v))
+        types = "IN(int)", "IN(int)", "IN(int)", "IN(real)", "IN(real)"
+        return Inlined(self._columns, ("under_runs({0}, {1}, {2}, {3}, {4}, i)",), types, inputs)
+
+    def merged(self, h: DeviceFunction) -> Merged:
+        """For templates that are nowhere negative, and a `Linear` h with one slope."""
+        slope, *bounds, _ = h.parameters
+        lower, upper = (self._backend.stored(self._segments.apply(bound)) for bound in bounds)
+        h = DeviceFunction.of(h.function, (slope, lower, upper, 0.0))
+        return Merged(self, h, self._segments, lambda rows, columns: (self.apply(columns), self.adjoint(rows)))
