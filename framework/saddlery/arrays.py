@@ -29,8 +29,17 @@ def require_memory(size: float, what: str) -> None:
         )
 
 
+def frozen(array: Floats) -> Floats:
+    """Marks a new array as one that will never change, so that problems and backends need not copy it."""
+    array.flags.writeable = False
+    return array
+
+
 def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Floats:
-    """A read-only float64 copy, so that neither we nor the caller can change the other's data."""
+    """A read-only float64 copy, so that neither we nor the caller can change the other's data.
+
+    An array that is `frozen` already is shared.
+    """
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; fill them first")
     try:
@@ -40,14 +49,13 @@ def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Float
     if given.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers, not {given.dtype.name}")
     require_memory(9 * given.size, name)
-    array = given.astype(np.float64, order="C")
+    array = given.astype(np.float64, order="C", copy=given.flags.writeable or not given.flags.owndata)
     if not np.isfinite(array).all():
         if np.isnan(array).any():
             raise InputError(f"{name} contains NaN")
         if not infinite:
             raise InputError(f"{name} contains infinite values")
-    array.flags.writeable = False
-    return array
+    return frozen(array)
 
 
 def require_number(value: object, name: str, *, positive: bool = False) -> None:

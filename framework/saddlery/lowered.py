@@ -69,7 +69,8 @@ def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> t
 
 def feasible_start(function: Function, start: Floats | None, shape: Shape) -> Floats:
     with np.errstate(all="ignore"):
-        return np.asarray(function.project(np, np.zeros(shape) if start is None else start))
+        nearest = np.asarray(function.project(np, np.zeros(shape) if start is None else start))
+    return start if start is not None and np.array_equal(start, nearest) else nearest
 
 
 def has_flat_cost(g: Function) -> bool:

@@ -14,8 +14,8 @@ from saddlery.functions import Function
 from saddlery.operators import Operator, TemplateBank
 from saddlery_backends.opencl import device, fusion
 from saddlery_backends.opencl.bank import BankKernels
-from saddlery_backends.opencl.device import DeviceArray
 from saddlery_backends.opencl.fusion import DeviceFunction, Inlined, Layout
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.opencl.operators import LOWERINGS, OnHost
 from saddlery_backends.preference import LARGEST_GROUP
 from saddlery_backends.scipy import ScipyBackend

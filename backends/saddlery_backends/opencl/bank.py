@@ -11,7 +11,8 @@ from saddlery import PricingMap
 from saddlery.arrays import Array, Floats, Indices
 from saddlery.backend import Merged, RestrictingMap
 from saddlery.operators import TemplateBank
-from saddlery_backends.opencl.device import Device, DeviceArray, kernel_source
+from saddlery_backends.opencl.device import Device, kernel_source
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.opencl.placements import MergedPlacements, Placements
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from saddlery.arrays import Array, Shape
 from saddlery.operators import Scaled, Stack
-from saddlery_backends.opencl.device import DeviceArray
 from saddlery_backends.opencl.fusion import Inlined
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.preference import LARGEST_GROUP
 
 if TYPE_CHECKING:

@@ -7,24 +7,15 @@ import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from pyopencl import tools
 
 from saddlery import BackendUnavailableError, InputError, TooLargeError
 from saddlery.arrays import Shape
-
-_LARGE = 2**22
-"""Bytes."""
-_COPIED = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-
-
-class DeviceArray(NamedTuple):
-    buffer: Any
-    shape: Shape
+from saddlery_backends.opencl.memory import DeviceArray, Memory, SharedMemory
 
 
 @cache
@@ -105,28 +96,8 @@ def _kernel(device: cl.Device, source: str, name: str, scalars: tuple[Any, ...],
     return kernel
 
 
-def _pool(queue: cl.CommandQueue) -> tools.MemoryPool:
-    """An immediate allocation reports a full GPU at once. On a CPU it would only wake the driver's threads."""
-    if _kind(queue.device) != "cpu":
-        return tools.MemoryPool(tools.ImmediateAllocator(queue))
-    with warnings.catch_warnings(action="ignore"):
-        return tools.MemoryPool(tools.DeferredAllocator(queue.context))
-
-
-class _Borrowed(cl.Buffer):
-    """A read-only array that a CPU device uses in place. It must outlive the kernels that are queued."""
-
-    def __init__(self, queue: cl.CommandQueue, host: NDArray[Any]) -> None:
-        super().__init__(queue.context, cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
-        self._queue, self._host = queue, host
-
-    def __del__(self) -> None:
-        if _first_process() == os.getpid():
-            self._queue.finish()
-
-
 class Device:
-    """A queue and a memory pool. The queue is in order, so a freed buffer can be reused at once.
+    """A queue and its memory.
 
     Kernels see `real`; GROUP, the work-items in a group; and LANES, the neighbouring pixels that one
     work-item takes. A CPU gets lone work-items with long loops that vectorise, a GPU many short ones.
@@ -138,9 +109,8 @@ class Device:
             group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(64, device.max_work_group_size)))
         self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
         self._local, self._size = (group, 1), np.dtype(real).itemsize
-        self._context, self._is_cpu = _context(device), _kind(device) == "cpu"
-        self._queue = cl.CommandQueue(self._context)
-        self._pool = _pool(self._queue)
+        self._queue = cl.CommandQueue(_context(device))
+        self._memory = (SharedMemory if _kind(device) == "cpu" else Memory)(self._queue)
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
         self._header = (
             f"#define DOUBLE {int(real is np.float64)}\n#define GROUP {group}\n#define LANES {self.lanes}\n"
@@ -154,30 +124,23 @@ class Device:
     def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
         size = max(math.prod(shape), 1) * (np.dtype(dtype).itemsize if dtype else self._size)
         try:
-            return DeviceArray(self._pool.allocate(size), shape)
+            return self._memory.empty(size, shape)
         except cl.Error as error:
-            raise TooLargeError(f"{self.cl.name.strip()} has no room for {size / 1e9:.2f} GB more: {error}") from error
+            raise self._full(size, error) from error
 
     def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         host = np.ascontiguousarray(values, dtype or self.real)
-        if self._is_cpu and host.size:  # neither way waits for the queue
-            if host.nbytes > _LARGE and not host.flags.writeable:
-                return DeviceArray(_Borrowed(self._queue, host), host.shape)
-            if host.nbytes <= _LARGE:
-                return DeviceArray(cl.Buffer(self._context, _COPIED, hostbuf=host), host.shape)
-        array = self.empty(host.shape, host.dtype)
-        if host.size:
-            cl.enqueue_copy(self._queue, array.buffer, host)
-        return array
+        try:
+            return self._memory.upload(host)
+        except cl.Error as error:
+            raise self._full(host.nbytes, error) from error
+
+    def _full(self, size: int, error: cl.Error) -> TooLargeError:
+        return TooLargeError(f"{self.cl.name.strip()} has no room for {size / 1e9:.2f} GB more: {error}")
 
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         host = np.empty(array.shape, dtype or self.real)
-        if host.nbytes > 2**24 and self._is_cpu:
-            self.finish()
-            self._pool.free_held()  # idle buffers and the copy compete for the same memory
-        cl.enqueue_copy(self._queue, host, array.buffer)
-        if self._pool.managed_bytes > 3 * self._pool.active_bytes + 2**26:
-            self._pool.free_held()  # a working set changes size every round, which leaves unused buffers behind
+        self._memory.download(array, host)
         return host
 
     def copy(self, target: DeviceArray, to: int, source: DeviceArray, start: int, count: int) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from saddlery.arrays import Shape
 from saddlery.backend import Formula
 from saddlery.functions import Function
-from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.device import kernel_source
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.opencl.tracing import Traced, Tracer
 from saddlery_backends.preference import LARGEST_GROUP
 

@@ -26,8 +26,9 @@ from saddlery.operators import (
 )
 from saddlery_backends.opencl.bank import BankKernels
 from saddlery_backends.opencl.combinations import ScaledKernels, StackKernels
-from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.device import kernel_source
 from saddlery_backends.opencl.fusion import Inlined
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.opencl.window import WindowKernels
 
 if TYPE_CHECKING:

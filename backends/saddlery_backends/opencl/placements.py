@@ -13,8 +13,9 @@ import numpy as np
 from saddlery import TooLargeError
 from saddlery.arrays import Array, Indices
 from saddlery.backend import Merged
-from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.device import kernel_source
 from saddlery_backends.opencl.fusion import DeviceFunction, Inlined
+from saddlery_backends.opencl.memory import DeviceArray
 
 if TYPE_CHECKING:
     from saddlery_backends.opencl.bank import BankKernels

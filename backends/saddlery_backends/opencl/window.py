@@ -9,8 +9,9 @@ import numpy as np
 
 from saddlery.arrays import Array
 from saddlery.operators import WindowDifferences
-from saddlery_backends.opencl.device import DeviceArray, kernel_source
+from saddlery_backends.opencl.device import kernel_source
 from saddlery_backends.opencl.fusion import Inlined
+from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.preference import LARGEST_GROUP
 
 if TYPE_CHECKING:

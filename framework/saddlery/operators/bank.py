@@ -155,4 +155,4 @@ class TemplateBank(Operator):
         grid = np.zeros(np.add(self.cells, 2))
         grid[row + 1, column + 1] = scores
         nearby = np.max([grid[row + i, column + j] for i in range(3) for j in range(3)], axis=0)
-        return np.extract(scores >= 0.25 * nearby, columns)
+        return np.extract(scores >= 0.2 * nearby, columns)

@@ -80,7 +80,7 @@ class MergedRows:
         """`Operator.diagonal_steps` on the backend, weighted by each variable's claim. `g` is lowered."""
         backend, whole = self._lowered.backend, self._lowered.problem.g
         is_boxed = isinstance(whole, Linear) and whole.bounded
-        columns = backend.run(_claims, g, x, 0.3) if is_boxed else backend.asarray(np.ones(x.shape))
+        columns = backend.run(_claims, g, x, 0.5) if is_boxed else backend.asarray(np.ones(x.shape))
         rows = backend.run(_claims, self.h, self.v, 0.03)
 
         def steps(claims: Array, sums: Array) -> Array:

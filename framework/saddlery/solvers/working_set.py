@@ -29,8 +29,8 @@ class WorkingSetState:
 
 
 def _nearly_moving(xp: Namespace, g: Function, KTv: Array) -> Array:
-    """Not zero where a pull 5% stronger would move a column off zero."""
-    return g.prox(xp, -1.05 * KTv, 1.0)
+    """Not zero where a pull 2% stronger would move a column off zero."""
+    return g.prox(xp, -1.02 * KTv, 1.0)
 
 
 def _columns_of(problem: SaddleProblem, groups: Indices) -> Indices:
@@ -57,8 +57,8 @@ class WorkingSet(Solver[WorkingSetState]):
     """
 
     name = "working-set"
-    first_round: int = 24
-    """Iterations in the first round. Each later one is longer by a fourteenth of the iterations so far."""
+    first_round: int = 20
+    """Iterations in the first round. Each later one is longer by a twelfth of the iterations so far."""
 
     def __post_init__(self) -> None:
         require_count(self.first_round, "first_round")
@@ -94,7 +94,7 @@ class WorkingSet(Solver[WorkingSetState]):
             restricted, v = Parts(backend, g, lowered.restricted_K(columns), lowered.h), state.v
             steps = safe_steps(lowered, lowered.restriction(columns))
 
-        count = min(self.first_round + state.iteration // 14, limit)
+        count = min(self.first_round + state.iteration // 12, limit)
         epochs = math.ceil(count / _LONGEST_EPOCH)
         halpern, inner = Halpern(check_every=math.ceil(count / epochs)), HalpernState.at(x, v, steps, state.omega)
         while inner.iteration < count:

@@ -10,13 +10,14 @@ u = 1 - f - f v, between 1 - 2f and 1 - f, every column costs mu, so no array of
     mu sum(x) + <Ax, u> - sum(u - (1 - f)).
 """
 
+import sys
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlery import InputError, SaddleProblem
-from saddlery.arrays import Floats, real_array, require_memory, require_number
+from saddlery.arrays import Floats, frozen, real_array, require_memory, require_number
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 
@@ -48,13 +49,14 @@ def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float, background:
     bank = TemplateBank(templates, f.shape)
     for k, template in enumerate(bank.templates):
         require_unit_range(template, f"template {k}")
-    background = 1 - f if background is None else background
+    background = frozen(1 - f) if background is None else background
     # At the optimum v spreads about mu over each object. From a little above that, only good fits look helpful.
     v0 = min(1.0, 0.2 + mu / max(np.median(bank.areas), 1))
-    h = Linear(1.0, background - f, background, constant=-background.mean())  # only its sum counts
-    return SaddleProblem(Linear(float(mu), 0.0, 1.0), bank, h, v0=background - v0 * f)
+    h = Linear(1.0, frozen(background - f), background, constant=-background.mean())  # only its sum counts
+    return SaddleProblem(Linear(float(mu), 0.0, 1.0), bank, h, v0=frozen(background - v0 * f))
 
 
 def paper_dual(f: Floats, u: Floats) -> Floats:
     """The paper's v for our u. It is free where f is zero, and taken as zero."""
-    return np.divide(1 - f - u, f, out=np.zeros_like(f), where=f > 0).clip(0, 1)
+    v = (1 - f - u).clip(0, f)
+    return np.divide(v, np.maximum(f, sys.float_info.min), out=v)

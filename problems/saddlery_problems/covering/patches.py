@@ -33,7 +33,9 @@ def small_patches(matrix: sparse.csc_array) -> Iterator[tuple[Indices, Indices, 
 
 def best_choice(matrix: Floats, cost: Floats, lack: Floats, worth: Floats) -> NDArray[np.bool_] | None:
     """The 0/1 vector z that HiGHS finds best for cost z + worth max(0, lack - matrix z), if it is quick to find."""
-    rows, merged = np.unique(np.column_stack([matrix, lack.round(9)]), axis=0, return_inverse=True)
+    rows = np.ascontiguousarray(np.column_stack([matrix, lack.round(9)]))
+    _, first, merged = np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True, return_inverse=True)
+    rows = rows[first]
     if np.count_nonzero(rows[:, :-1]) > _MOST_ENTRIES:
         return None
     from scipy.optimize import milp

@@ -34,10 +34,17 @@ class _Search:
         An object's weight is often split among near copies, so a threshold would take none of them, or several.
         """
         self._pool, self._matrix, self.chosen = pool, pool.runs.to_sparse(), np.zeros(len(x), bool)
+        self._by_row, self._starts = self._matrix.tocsr(), self._matrix.indptr.tolist()
         self._depth, self._depth_seen = np.zeros_like(pool.worth), np.full_like(pool.worth, -1)
-        for j in np.argsort(-x)[: np.count_nonzero(x > 0.03)]:
+        lack = pool.worth.copy()
+        for j in np.argsort(-x)[: np.count_nonzero(x > 0.03)].tolist():
+            rows, _ = self._column(j)
+            if lack.take(rows).sum() < 1.5 * pool.cost[j]:  # most are ruled out by this bound
+                continue
             if self._flip(j) > -0.5 * pool.cost[j]:
                 self._flip(j)
+            else:
+                lack[rows[self._depth.take(rows) >= 1]] = 0
 
     def descend(self) -> None:
         while sum(self._try(move) for move in self._promising_moves()):
@@ -71,10 +78,10 @@ class _Search:
         change = pool.cost - pool.runs.adjoint(pool.worth * (self._depth < 1 - _LEAST_GAIN))
         change[members] = needed.sum(axis=0) - pool.cost[members]
 
-        candidates = self._near_changes()
-        relief = (self._matrix[:, candidates].T @ needed).tocoo()  # what each would take over from each member
-        new, old = candidates[relief.row], members[relief.col]
-        saving = change[old] - relief.data
+        relief = (needed.T @ self._by_row).tocoo()  # what each candidate would take over from each member
+        is_near = self._near_changes()[relief.col]
+        new, old = relief.col[is_near], members[relief.row[is_near]]
+        saving = change[old] - relief.data[is_near]
         freed = np.flatnonzero(saving < 0)
         freed = freed[np.argsort(saving[freed])]
         change += np.bincount(new[freed], saving[freed], len(change))
@@ -85,22 +92,25 @@ class _Search:
                 moves[j].append(i)
         return list(moves.values())
 
-    def _near_changes(self) -> Indices:
+    def _near_changes(self) -> NDArray[np.bool_]:
         """The candidates that touch what changed since the last call, or touch a member that does."""
         runs, changed = self._pool.runs, np.abs(self._depth - self._depth_seen)
         self._depth_seen = self._depth.copy()
         members = self.chosen * (runs.adjoint(changed) > 1e-6)
-        return np.flatnonzero(~self.chosen & (runs.adjoint(changed + runs.apply(members.astype(float))) > 1e-6))
+        return ~self.chosen & (runs.adjoint(changed + runs.apply(members.astype(float))) > 1e-6)
+
+    def _column(self, j: int) -> tuple[Indices, Floats]:
+        entries = slice(self._starts[j], self._starts[j + 1])
+        return self._matrix.indices[entries], self._matrix.data[entries]
 
     def _flip(self, j: int) -> float:
         """Add or remove placement j, and return the change in the objective."""
-        entries = slice(*self._matrix.indptr[j : j + 2])
-        rows, sign = self._matrix.indices[entries], -1 if self.chosen[j] else 1
-        before = self._depth[rows]
-        self._depth[rows] = after = before + sign * self._matrix.data[entries]
-        self.chosen[j] ^= True
-        uncovered = np.minimum(before, 1) - np.minimum(after, 1)
-        return float(sign * self._pool.cost[j] + self._pool.worth[rows] @ uncovered)
+        (rows, values), adding = self._column(j), not self.chosen[j]
+        before = self._depth.take(rows)
+        self._depth[rows] = after = before + values if adding else before - values
+        self.chosen[j] = adding
+        uncovered = self._pool.worth.take(rows).dot(np.minimum(before, 1.0) - np.minimum(after, 1.0))
+        return float(uncovered + self._pool.cost[j] if adding else uncovered - self._pool.cost[j])
 
     def _try(self, move: list[int]) -> bool:
         if len(move) > 1 and not self.chosen[move[1]]:

@@ -79,12 +79,13 @@ def cover(
         raise InputError(f"model must be one of {', '.join(get_args(Model))}; got {model!r}")
     f = checked_foreground(foreground)
     problem = problem_on(f, templates, mu)
-    data: dict[str, Any] = {"f": f}
+    data: dict[str, Any] = {}
     if model == "additive":
-        problem, data = additive_problem(f, problem), {"f": f, "model": model}
+        problem, data = additive_problem(f, problem), {"model": model}
     elif model == "envelope":
         problem, around = _around_union(problem, f, backend, options.get("progress", False))
-        data = {"f": f, "model": model, "around": around}
+        data = {"model": model, "around": around}
+    f = data["f"] = np.array(foreground)  # a mask takes an eighth of the memory until the solve is over
     options = {"atol": rounding_level(f), **options, "sequel": Sequel("covering", data)}
     return finish_covering(problem, solve(problem, solver, backend, tol, **options), **data)
 
@@ -123,6 +124,7 @@ def sparse_x(result: Result) -> tuple[Indices, Floats]:
 def finish_covering(
     problem: SaddleProblem, result: Result, f: Floats, model: Model = "union", around: dict[str, Any] | None = None
 ) -> Covering:
+    f = np.asarray(f, np.float64)
     if around is not None:
         bank, columns = TemplateBank(around["templates"], f.shape), around["columns"]
         atoms, x = Atoms.of(f, bank, columns), result.x[: len(columns)]

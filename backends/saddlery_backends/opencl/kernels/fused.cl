@@ -17,12 +17,15 @@ INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(
 
 // One element of Kᵀv for merged placements, from the suffix sums of v.
 INLINE real under_runs(IN(int) starts, IN(int) shifts, IN(int) ends, IN(real) weights, IN(real) sums, const long j) {
-    real total = 0;
-    for (long e = starts[j], r = e - shifts[j], stop = starts[j + 1]; e < stop; ++e, ++r) {
-        const real under = weights[r] * (sums[ends[2 * e]] - sums[ends[2 * e + 1]]);
-        total += under;
+    global const uint *end = (global const uint *)ends + 2 * (long)starts[j];
+    global const real *weight = weights + (starts[j] - shifts[j]);
+    real a = 0, b = 0;
+    long left = starts[j + 1] - starts[j];
+    for (; left > 1; left -= 2, end += 4, weight += 2) {
+        a += weight[0] * (sums[end[0]] - sums[end[1]]);
+        b += weight[1] * (sums[end[2]] - sums[end[3]]);
     }
-    return total;
+    return a + b + (left ? weight[0] * (sums[end[0]] - sums[end[1]]) : 0);
 }
 
 // One element of WindowDifferences. `row` counts the image's lines, and within each of them the `count` offsets.

@@ -102,11 +102,14 @@ kernel void paint_segments(IN(int) lines, IN(int) offsets, IN(int) owners, IN(re
     const long start = SHARE(lines[2 * line], lines[2 * line + 2], item);
     const long stop = SHARE(lines[2 * line], lines[2 * line + 2], item + 1), last = offsets[stop];
     real sum = 0;
-    for (long e = offsets[start], s = start - 1; e < last; ++e) {
-        const real jump = jumps[e] * x[owners[e] >> 1];
-        s += owners[e] & 1;
-        painted[s] = sum += jump;
+    long e = offsets[start], s = start - 1;
+    for (; e + 1 < last; e += 2) { // two at a time, so that each addition to the sum has time to finish
+        const uint first = owners[e], second = owners[e + 1];
+        const real jump = jumps[e] * x[first >> 1], both = jump + jumps[e + 1] * x[second >> 1];
+        painted[s += first & 1] = sum + jump;
+        painted[s += second & 1] = sum += both;
     }
+    if (e < last) painted[stop - 1] = sum += jumps[e] * x[owners[e] >> 1];
     const real earlier = sum_of_earlier(shared, sum);
     if (GROUP > 1)
         for (long s = start; s < stop; ++s) painted[s] += earlier;
@@ -119,5 +122,11 @@ kernel void suffix_sums(IN(int) lines, IN(real) v, OUT(real) sums) {
     const long start = SHARE(lines[2 * line], lines[2 * line + 2], item);
     const long stop = SHARE(lines[2 * line], lines[2 * line + 2], item + 1);
     real sum = sum_of_earlier(shared, range_sum(v, start, stop));
-    for (long s = stop - 1; s >= start; --s) sums[s] = sum += v[s];
+    long s = stop - 1;
+    for (; s > start; s -= 2) {
+        const real first = v[s], both = first + v[s - 1];
+        sums[s] = sum + first;
+        sums[s - 1] = sum += both;
+    }
+    if (s == start) sums[s] = sum + v[s];
 }
