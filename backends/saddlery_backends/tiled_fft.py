@@ -33,7 +33,8 @@ class TiledBank(PricingMap):
     def __init__(self, bank: TemplateBank) -> None:
         self._bank, self.output_shape = bank, bank.output_shape
         self._tile, self._frame = _tiling(bank)
-        self._conjugates = fft.rfft2(bank.wrapped(self._frame), workers=-1)
+        self._workers = -1 if len(bank.templates) * math.prod(self._frame) > _BATCH // 4 else 1
+        self._conjugates = fft.rfft2(bank.wrapped(self._frame), workers=self._workers)
         np.conjugate(self._conjugates, out=self._conjugates)
         size = max(2, _BATCH // math.prod(self._frame))
         self._batches = [slice(k, k + size) for k in range(0, len(bank.templates), size)]
@@ -54,11 +55,11 @@ class TiledBank(PricingMap):
             yield (rows[0], columns[0]), (rows[1], columns[1]), (rows[2], columns[2])
 
     def _correlations(self, patch: Floats, inner: _Window) -> Iterator[tuple[slice, Floats]]:
-        spectrum = fft.rfft2(patch, self._frame, workers=-1)
+        spectrum = fft.rfft2(patch, self._frame, workers=self._workers)
         for batch in self._batches:
             # One axis at a time, to work in place and to skip the rows that are not wanted.
-            halfway = fft.ifft(spectrum * self._conjugates[batch], axis=1, overwrite_x=True, workers=-1)
-            yield batch, fft.irfft(halfway[:, inner[0]], self._frame[1], workers=-1)[:, :, inner[1]]
+            halfway = fft.ifft(spectrum * self._conjugates[batch], axis=1, overwrite_x=True, workers=self._workers)
+            yield batch, fft.irfft(halfway[:, inner[0]], self._frame[1], workers=self._workers)[:, :, inner[1]]
 
     def apply(self, x: Floats) -> Floats:
         image = np.zeros(self._bank.output_shape)
@@ -67,9 +68,9 @@ class TiledBank(PricingMap):
             for batch in self._batches:
                 framed = np.zeros((len(x[batch]), *self._frame))
                 framed[:, *inner] = x[batch, *tile]
-                conjugate += (fft.rfft2(framed, workers=-1).conj() * self._conjugates[batch]).sum(axis=0)
+                conjugate += (fft.rfft2(framed, workers=self._workers).conj() * self._conjugates[batch]).sum(axis=0)
             height, width = image[reached].shape
-            image[reached] += fft.irfft2(conjugate.conj(), self._frame, workers=-1)[:height, :width]
+            image[reached] += fft.irfft2(conjugate.conj(), self._frame, workers=self._workers)[:height, :width]
         return image
 
     def adjoint(self, v: Floats) -> Floats:

@@ -54,11 +54,14 @@ class Runs(Operator):
         return self.jumps.T
 
     def apply(self, x: Floats) -> Floats:
-        return np.cumsum((self.jumps @ x.ravel())[:-1]).reshape(self.output_shape)
+        jumps: Floats = (self.jumps @ x.ravel())[:-1]
+        return np.add.accumulate(jumps, out=jumps).reshape(self.output_shape)
 
     def adjoint(self, v: Floats) -> Floats:
-        prefix = np.cumulative_sum(v.ravel(), include_initial=True)
-        return np.reshape(-(self._jumps_transposed @ prefix), self.input_shape)
+        prefix = np.zeros(v.size + 1)
+        np.add.accumulate(v.ravel(), out=prefix[1:])
+        scores: Floats = self._jumps_transposed @ prefix
+        return -scores.reshape(self.input_shape)
 
     def absolute_sums(self, row_weights: Floats, column_weights: Floats) -> tuple[Floats, Floats]:
         sizes = self if (self.weights >= 0).all() else replace(self, weights=np.abs(self.weights))
