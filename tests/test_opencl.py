@@ -15,7 +15,9 @@ from saddlery import (
     create_problem,
     solve,
 )
+from saddlery.arrays import frozen
 from saddlery.functions import Conjugate, GroupL2, SquaredL2
+from saddlery.lowered import scaled
 from saddlery.operators import GridDifferences
 from saddlery.solvers import FPD
 from saddlery_backends.opencl import OpenCLBackend, device
@@ -93,3 +95,14 @@ def test_threads_do_not_share_kernels():
     expected = list(map(primal, range(6)))
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(primal, range(6))) == expected
+
+
+def test_large_buffers_are_reused_only_once_they_are_let_go():
+    backend, values = create_backend("opencl"), np.random.default_rng(0).random(600_000)
+    kept = backend.run(scaled, backend.asarray(frozen(values.copy())), 2.0)  # the input is gone before the kernel runs
+    view = backend.run(scaled, kept, 3.0)._replace(shape=(2, 300_000))
+    for factor in range(30):
+        backend.run(scaled, kept, factor)
+        backend.asarray(np.zeros(550_000 + 20_000 * factor))
+    np.testing.assert_array_equal(backend.to_host(kept), 2 * values)
+    np.testing.assert_array_equal(backend.to_host(view).ravel(), 6 * values)

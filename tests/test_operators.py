@@ -16,6 +16,7 @@ from saddlery.operators import (
     TemplateBank,
     WindowDifferences,
 )
+from saddlery.solvers.merged_rows import MergedRows
 from saddlery.testing import check_operator
 from saddlery.testing.strategies import OPERATORS, generators, shapes, template_lists
 
@@ -132,3 +133,39 @@ def test_pricing_sums_all_gains_and_offers_the_best_free_columns(backend, accura
     np.maximum.at(best, bank.cell_of(np.arange(gains.size)), gains)
     np.maximum.at(offered, bank.cell_of(columns), scores)
     np.testing.assert_allclose(offered, best, atol=accuracy)
+
+
+@pytest.mark.parametrize(("size", "cost"), [(1, 9), (1e-9, 9e-9), (1e9, 9e9), (1, 0), (1, -3), (1, -1e9), (1, 1e9)])
+def test_pricing_misses_no_column_that_barely_gains(backend, accuracy, size, cost):
+    """One large value coarsens a screen's steps, and most of the image is empty enough to be skipped."""
+    bank, random = TemplateBank([np.ones((5, 6)), np.tri(9), np.eye(3)], (70, 300)), np.random.default_rng(0)
+    v = np.full(bank.output_shape, 0.01)
+    v[20:45, 100:170], v[-5:, -6:], v[3, 3] = random.normal(-0.3, 0.002, (25, 70)), -0.301, 40
+    gains = np.maximum(0, -cost - bank.adjoint(size * v))
+    lowered = Lowered(SaddleProblem(Linear(cost, 0, 1), bank, Box()), backend)
+    total = lowered.price(backend.asarray(size * v), np.zeros(1, int)).conjugate
+    assert total == pytest.approx(gains.sum(), rel=accuracy)
+
+
+@given(templates=template_lists(largest=16), shape=shapes(40), random=generators, is_even=st.booleans())
+def test_a_working_set_on_a_backend_follows_the_matrix(backend, accuracy, templates, shape, random, is_even):
+    bank = TemplateBank(templates, shape)
+    h = Linear(1.0, -2.0 if is_even else -1 - random.random(shape), 1 + random.random(shape))
+    lowered = Lowered(SaddleProblem(Linear(1.0, 0, 1), bank, h), backend)
+    columns = random.permutation(bank.input_size)[None, :30]
+    A, x, v = bank.restrict(columns).to_sparse(), random.random(columns.shape), random.uniform(-1, 1, shape)
+    K, rows = lowered.restricted_K(columns), MergedRows.of(lowered, columns, backend.asarray(v))
+
+    def check(found, expected):
+        np.testing.assert_allclose(backend.to_host(found).ravel(), np.ravel(expected), atol=10 * accuracy)
+
+    check(K.apply(backend.asarray(x)), A @ x[0])
+    check(K.adjoint(backend.asarray(v)), v.ravel() @ A)
+    check(rows.K.adjoint(rows.v), v.ravel() @ A)
+    check(rows.spread(rows.v), v)
+    sums = backend.to_host(rows.v) * random.random(rows.v.shape)
+    spread = backend.to_host(rows.spread(backend.asarray(sums))).ravel()
+    check(rows.K.adjoint(backend.asarray(sums)), spread @ A)
+    assert backend.to_host(rows.K.apply(backend.asarray(x))) @ sums == pytest.approx(
+        spread @ A @ x[0], abs=100 * accuracy
+    )

@@ -22,25 +22,35 @@ LARGEST_GROUP = 16
 """A formula on longer groups is not unrolled into a kernel, and runs on the host."""
 
 
-def _gains_from_kernels(operator: Operator) -> bool:
-    """False for dense matrices, which BLAS does better, and for operators that would run on the host."""
+def _gains_from_kernels(operator: Operator, most_runs: int) -> bool:
+    """False where BLAS or an FFT does better, and for operators that would run on the host."""
     if isinstance(operator, Scaled):
-        return _gains_from_kernels(operator.operator)
+        return _gains_from_kernels(operator.operator, most_runs)
     if isinstance(operator, Stack):
-        return all(map(_gains_from_kernels, operator.operators))
+        return all(_gains_from_kernels(part, most_runs) for part in operator.operators)
     if isinstance(operator, Matrix):
         return bool(sparse.issparse(operator.matrix))
-    return isinstance(operator, Convolution | GridDifferences | TemplateBank | WindowDifferences)
+    if isinstance(operator, TemplateBank):  # a soft template has a run for each pixel
+        return len(operator.runs.rows) <= most_runs * len(operator.templates)
+    return isinstance(operator, Convolution | GridDifferences | WindowDifferences)
+
+
+def _is_slow_on_the_host(operator: Operator) -> bool:
+    if isinstance(operator, Scaled):
+        return _is_slow_on_the_host(operator.operator)
+    if isinstance(operator, Stack):
+        return any(map(_is_slow_on_the_host, operator.operators))
+    return not isinstance(operator, GridDifferences | WindowDifferences)
 
 
 def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
-    """Starting OpenCL takes some tenths of a second, which only a large problem earns back."""
-    K = problem.K
-    sides = (problem.g, K.input_shape), (problem.h, K.output_shape)
-    if any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides) or not _gains_from_kernels(K):
-        return 0.0
+    """Starting OpenCL takes some tenths of a second. A command must earn that back; a program pays it only once."""
+    K, once = problem.K, single_run.get()
     if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
-        large = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if single_run.get() else 800_000)
+        large, most_runs = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if once else 60_000), 900
     else:
-        large = K.input_size + K.output_size >= (200_000 if single_run.get() else 100_000)
-    return 2.0 if large else 0.0
+        least = (70_000 if _is_slow_on_the_host(K) else 450_000) if once else 6_000
+        large, most_runs = K.input_size + K.output_size >= least, 300
+    sides = (problem.g, K.input_shape), (problem.h, K.output_shape)
+    is_unrolled = not any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides)
+    return 2.0 if large and is_unrolled and _gains_from_kernels(K, most_runs) else 0.0

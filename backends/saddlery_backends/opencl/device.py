@@ -110,7 +110,7 @@ class Device:
         self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
         self._local, self._size = (group, 1), np.dtype(real).itemsize
         self._queue = cl.CommandQueue(_context(device))
-        self._memory = (SharedMemory if _kind(device) == "cpu" else Memory)(self._queue)
+        self._memory = (SharedMemory if _kind(device) == "cpu" and group == 1 else Memory)(self._queue)
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
         self._header = (
             f"#define DOUBLE {int(real is np.float64)}\n#define GROUP {group}\n#define LANES {self.lanes}\n"

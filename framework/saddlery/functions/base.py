@@ -92,14 +92,21 @@ class Function(Part, ABC):
         return changed
 
     def parameters(self) -> list[Any]:
-        found: list[Any] = []
-        self.map_parameters(found.append)
-        return found
+        """In the order in which `map_parameters` meets them."""
+
+        def within(value: Any) -> list[Any]:
+            if isinstance(value, float | np.ndarray):
+                return [value]
+            if isinstance(value, Function):
+                return value.parameters()
+            return [found for part in value for found in within(part)] if isinstance(value, tuple) else []
+
+        return within(tuple(vars(self).values()))
 
     @property
     def uniform(self) -> bool:
         """Whether all terms are alike."""
-        return all(np.ndim(parameter) == 0 for parameter in self.parameters())
+        return not any(getattr(parameter, "ndim", 0) for parameter in self.parameters())
 
     def check_shape(self, shape: Shape) -> None:
         """Refuse a variable that the parameters do not fit."""
@@ -118,10 +125,12 @@ class Function(Part, ABC):
             rows = np.shape(parameter)[0] if np.ndim(parameter) == len(shape) else 1
             return np.broadcast_to(parameter, (rows, *shape[1:]) if self.grouped else shape)
 
-        return self.map_parameters(stretch)
+        return self if self.uniform else self.map_parameters(stretch)
 
     def restrict(self, columns: Indices, shape: Shape) -> Self:
         """The terms at flat indices `columns`, shaped (group size, count), of a variable of `shape`."""
+        if self.uniform:
+            return self
         return self.broadcast(shape).map_parameters(lambda p: p.flat[columns[: len(p)]] if np.ndim(p) else p)
 
 

@@ -58,5 +58,6 @@ def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float, background:
 
 def paper_dual(f: Floats, u: Floats) -> Floats:
     """The paper's v for our u. It is free where f is zero, and taken as zero."""
-    v = (1 - f - u).clip(0, f)
-    return np.divide(v, np.maximum(f, sys.float_info.min), out=v)
+    v: Floats = (1 - f - u).clip(0, f)
+    v /= np.maximum(f, sys.float_info.min)
+    return v
