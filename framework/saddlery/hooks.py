@@ -25,7 +25,7 @@ hookspec = pluggy.HookspecMarker("saddlery")
 hookimpl = pluggy.HookimplMarker("saddlery")
 
 single_run = ContextVar("single_run", default=False)
-"""True under the command line, where one solve alone must earn back a backend's start-up."""
+"""True under a command with one input, where one solve alone must earn back a backend's start-up."""
 
 
 class BackendEntry(NamedTuple):

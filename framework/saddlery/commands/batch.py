@@ -16,6 +16,7 @@ import click
 from saddlery.commands.outputs import Outputs, staged, try_writing
 from saddlery.commands.summary import as_json_text, echo_json, exit_status, summary_facts, summary_lines, written_lines
 from saddlery.errors import SaddleryError
+from saddlery.hooks import single_run
 
 if TYPE_CHECKING:
     from saddlery.cluster import Crew
@@ -91,6 +92,7 @@ def run_batch(
     from saddlery.cluster import crew
 
     try_writing(batch.name, out)
+    single_run.set(False)  # the jobs share a backend's start-up, here as on workers
     with crew(workers, scheduler) as hands:
         _run_all(batch, run, out, as_json, hands, settings)
 

@@ -1,6 +1,6 @@
 """The trained edge detector: small convolutional networks that weigh the half-disc cues in their context.
 
-They work at half the image's size. benchmarks/contour_weights.py fits them.
+They work at half the image's size. benchmarks/contour_networks.py fits them.
 """
 
 from collections.abc import Callable
