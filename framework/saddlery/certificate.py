@@ -76,7 +76,7 @@ class Certificate:
             primal=last.primal,
             dual=last.dual,
             gap=last.gap,
-            v=np.array(self.backend.to_host(lower.at)),
+            v=np.require(self.backend.to_host(lower.at), requirements=["OWNDATA", "WRITEABLE"]),
             shape=self._exact.problem.K.input_shape,
             values=np.array(self.backend.to_host(upper.at)),
             working_set=upper.support,

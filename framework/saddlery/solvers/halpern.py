@@ -110,7 +110,7 @@ class Halpern(Solver[HalpernState]):
     def step(self, lowered: Lowered | Parts, state: HalpernState, limit: int) -> HalpernState:
         run, K = lowered.backend.run, lowered.K
         tau, sigma = (
-            step * factor if isinstance(step, float) else run(scaled, step, factor)
+            step if factor == 1 else step * factor if isinstance(step, float) else run(scaled, step, factor)
             for step, factor in zip(state.steps, (1 / state.omega, state.omega), strict=True)
         )
 

@@ -78,7 +78,7 @@ class WorkingSet(Solver[WorkingSetState]):
         whole = 0 if has_flat_cost(problem.g) else K.input_size
         # A bank's first round may take a column from every cell, and about half of them have one.
         runs = math.prod(K.cells) * len(K.runs.rows) // len(K.templates) // 2 if isinstance(K, TemplateBank) else 0
-        return 20 * (K.output_size + runs) + 6 * whole, max(K.output_size, whole)
+        return 8 * (K.output_size + runs) + 6 * whole, max(K.output_size, whole)
 
     def init(self, lowered: Lowered) -> WorkingSetState:
         columns, x = _start(lowered.problem)

@@ -21,7 +21,7 @@ from saddlery.arrays import Floats, frozen, real_array, require_memory, require_
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 
-BYTES_A_PIXEL = 200
+BYTES_A_PIXEL = 100
 
 
 def require_unit_range(values: Floats, name: str) -> None:

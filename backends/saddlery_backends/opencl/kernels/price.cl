@@ -19,18 +19,18 @@ kernel void quantise(const long pitch, const long side, const real scale, IN(rea
 
 // Whether the negative v in a window may add up to less than `least`. Every work-item of the group must call it.
 INLINE bool may_fall_below(const real least, IN(real) v, const long width, const long top, const long bottom,
-                           const long left, const long right, local int *any) {
+                           const long left, const long right, local int *found) {
     real own = 0;
     for (long row = top; row < bottom && own * GROUP >= least; ++row)
         for (long i = row * width + left + get_local_id(0); i < row * width + right; i += GROUP) {
             IN_ANY_ORDER own += v[i] >= 0 ? 0 : v[i];
         }
 #if GROUP > 1
-    if (get_local_id(0) == 0) *any = 0;
+    if (get_local_id(0) == 0) *found = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (!(own * GROUP >= least)) *any = 1;
+    if (!(own * GROUP >= least)) *found = 1;
     barrier(CLK_LOCAL_MEM_FENCE);
-    return *any;
+    return *found;
 #else
     return !(own >= least);
 #endif
@@ -54,14 +54,14 @@ kernel void price(const long height, const long width, const long pitch, const l
                   const long side, const long count, const real cost, const real least, const long bias,
                   IN(int) offsets, IN(long) ends, IN(real) weights, IN(real) v, IN(real) sums, IN(uint) packed,
                   const long held_count, IN(long) held, OUT(real) totals, OUT(real) bests, OUT(long) winners) {
-    local int any;
+    local int found;
     const long cell_row = 2 * get_group_id(1), top = cell_row * side, left = get_group_id(0) * GROUP * PIXELS;
     const long first = left + get_local_id(0), right = SMALLER(left + GROUP * PIXELS, width);
     for (long cells = cell_row; cells < cell_row + 2 && cells * side < height; ++cells)
         for (long column = first; column < right; column += GROUP) bests[cells * width + column] = 0;
     const bool may_gain =
         may_fall_below(least, v, width, LARGER(top - down, 0), SMALLER(top + 2 * side + down, height),
-                       LARGER(left - across, 0), SMALLER(right + across, width), &any);
+                       LARGER(left - across, 0), SMALLER(right + across, width), &found);
 
     real total = 0;
     for (long upper = top; may_gain && upper < top + side && upper < height; ++upper)
