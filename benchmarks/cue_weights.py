@@ -16,8 +16,7 @@ from scipy.special import expit
 from skimage.io import imread
 
 from saddlery_problems.objects import arguments, evidence, outlines
-from saddlery_problems.objects.pieces import Piece
-from saddlery_problems.objects.selection import footprints
+from saddlery_problems.objects.polygons import footprints_inside, generous
 
 SHAPES = {"round": "disk", "rod": "rod"}
 
@@ -27,7 +26,7 @@ def examples(folder: Path, row: dict[str, str]) -> tuple[np.ndarray, np.ndarray]
     image, labels = (imread(folder / kind / f"{row['id']}.png") for kind in ("images", "labels"))
     hints = SHAPES.get(row["group"], "ellipse"), float(row["median_diameter"]), row["polarity"]
     look, shape, _ = outlines.look_at(arguments.checked(image, *hints)[0])
-    found = footprints([Piece.inside(polygon) for polygon in look.polygons], shape)
+    found = footprints_inside(generous(look.polygons), shape)
     small = np.asarray(Image.fromarray(labels.astype(np.int32)).resize(shape[::-1], Image.Resampling.NEAREST)).ravel()
     truth = sparse.csr_array((np.ones(small.size), (small, np.arange(small.size))))[1:]
     shared = (found @ truth.T).toarray()

@@ -9,10 +9,14 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from reference import Equation13
+from saddlery import SaddleProblem, solve
+from saddlery.functions import Linear
+from saddlery.operators import Matrix
 from saddlery.testing.strategies import generators, template_lists
 from saddlery_problems import cover
 from saddlery_problems.covering.figure4 import figure4
 from saddlery_problems.covering.patches import best_choice, small_patches
+from saddlery_problems.covering.rounding import Pool, round_pool
 from strategies import SOLVERS, scenes, stopping_early
 
 
@@ -130,3 +134,12 @@ def test_no_array_of_all_columns_is_made_on_the_host(name):
     tracemalloc.stop()
     assert covering.placements.tolist() == [[100, 110, 710]]
     assert peak < 8 * foreground.size * len(templates) / 2
+
+
+@given(random=generators)
+def test_rounding_is_never_worse_than_a_threshold(random):
+    matrix = (random.random((40, 25)) < 0.2).astype(float)
+    pool = Pool(Matrix(matrix), random.random(40), random.uniform(0.3, 1.5, 25))
+    x = solve(SaddleProblem(Linear(pool.cost, 0, 1), pool.runs, Linear(1, -pool.worth, 0)), tol=0.01).x
+    chosen, objective = round_pool(pool, x, 0.0)
+    assert objective == pool.objective(chosen) <= pool.objective(x > 0.5) + 1e-9

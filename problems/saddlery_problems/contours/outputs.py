@@ -12,7 +12,6 @@ from saddlery.commands.outputs import Outputs, names_in, staged
 from saddlery_problems.contours.hierarchies import hierarchy
 from saddlery_problems.contours.methods import DEFAULT_LEVEL
 from saddlery_problems.contours.page import page
-from saddlery_problems.embedding.jobs import read_plane
 from saddlery_problems.embedding.outputs import write_overlay, write_regions
 from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images import read_picture
@@ -38,7 +37,8 @@ def write_contours(
     out: Path,
     **choices: Any,
 ) -> Outputs:
-    pixels, own = read_plane(image, **choices), _read_edges(edges) if edges else None
+    pixels = read_picture(image, all_channels=True, **choices).pixels
+    own = _read_edges(edges) if edges else None
     beside = names_in(out, [*inputs, str(edges.resolve())] if edges else inputs)
     with staged(name := output_name(name, choices), out, fingerprint(pixels), beside) as outputs:
         found = hierarchy(pixels, method, edges=own, backend=backend)

@@ -46,6 +46,10 @@ class _Search:
             else:
                 lack[rows[self._depth.take(rows) >= 1]] = 0
 
+    def move_to(self, chosen: NDArray[np.bool_]) -> None:
+        for j in np.flatnonzero(chosen != self.chosen).tolist():
+            self._flip(j)
+
     def descend(self) -> None:
         while sum(self._try(move) for move in self._promising_moves()):
             pass
@@ -137,9 +141,12 @@ class _Search:
 def round_pool(pool: Pool, x: Floats, dual: float) -> tuple[NDArray[np.bool_], float]:
     """The best 0/1 choice found from the relaxed values `x`, and its objective."""
     chosen = x > 0.5
-    if pool.objective(chosen) > dual * (1 + 1e-4):
+    if (by_threshold := pool.objective(chosen)) > dual * (1 + 1e-4):
         search = _Search(pool, x)
         search.descend()
+        if pool.objective(search.chosen) > by_threshold:
+            search.move_to(chosen)
+            search.descend()
         if pool.objective(search.chosen) > dual * (1 + 1e-3):
             search.settle_disputes(x)
             search.descend()

@@ -4,8 +4,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from saddlery import EmbeddingProblem, EnergyResult
 from saddlery.cli import Job, Outputs
 from saddlery_problems.embedding.outputs import channel_sheet, write_overlay, write_regions
@@ -13,22 +11,7 @@ from saddlery_problems.embedding.photos import Levels, photo_of
 from saddlery_problems.embedding.segmentation import QUICK, Affinity, finish_segmentation, pose, require_regions
 from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images import read_picture
-from saddlery_problems.images.formats import opened
-from saddlery_problems.images.stacks import AmbiguousError, Pixels, chosen, planes_at, upright
 from saddlery_problems.objects.outputs import fingerprint
-
-
-def read_plane(path: Path, channel: str | None, page: int | None, time: int | None, series: int | None) -> Pixels:
-    """One plane of a file, with all its channels unless one is chosen."""
-    with opened(path, series) as stack:
-        depth, times, channels = (stack.sizes.get(axis, 1) for axis in "ZTC")
-        if depth > 1 and page is None:
-            raise AmbiguousError(f"{path} holds {depth} pages", f"choose one with --page 1 to {depth}")
-        indices = {"T": chosen(path, times, time, "--time", "time points")}
-        planes = planes_at(stack, indices | {"Z": chosen(path, depth, page, "--page", "pages")}, path)
-        if channel is None and (channels > 1 or not planes[0].is_picture):
-            return np.concatenate([upright(plane, path) for plane in planes], axis=2)
-    return read_picture(path, channel=channel, page=page, time=time, series=series).pixels
 
 
 def job(
@@ -42,7 +25,7 @@ def job(
     seed: int,
     **choices: Any,
 ) -> Job:
-    problem = pose(photo := photo_of(read_plane(image, **choices)), dim, affinity, p, seed)
+    problem = pose(photo := photo_of(read_picture(image, all_channels=True, **choices).pixels), dim, affinity, p, seed)
     if k is not None:
         require_regions(k, problem.pieces.max() + 1)
     data = photo._asdict() | {"k": k}

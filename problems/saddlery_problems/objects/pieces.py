@@ -19,10 +19,6 @@ class Piece(NamedTuple):
     axes: tuple[float, float, float] | None = None
     """The length, width and angle in radians, where the mask's own moments would not give them."""
 
-    @classmethod
-    def inside(cls, polygon: Floats) -> "Piece":
-        return pieces_inside(polygon[None])[0]
-
     def within(self, shape: Shape) -> tuple[tuple[slice, ...], Mask]:
         """The window of an image of `shape` that the patch meets, and the patch's part there."""
         window, is_inside = tuple[slice, ...](), True
