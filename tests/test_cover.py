@@ -143,3 +143,8 @@ def test_rounding_is_never_worse_than_a_threshold(random):
     x = solve(SaddleProblem(Linear(pool.cost, 0, 1), pool.runs, Linear(1, -pool.worth, 0)), tol=0.01).x
     chosen, objective = round_pool(pool, x, 0.0)
     assert objective == pool.objective(chosen) <= pool.objective(x > 0.5) + 1e-9
+
+
+def test_a_template_that_cannot_land_on_a_thin_image_is_never_placed(backend):
+    covering = cover(np.ones((1, 50)), [np.diag([1, 0, 0])], 1, backend=backend)
+    assert (len(covering.placements), covering.objective, covering.relaxed.gap) == (0, 50, 0)

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import logging
+import sys
 import warnings
 from typing import Any
 
@@ -31,6 +33,9 @@ class _Shell(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         atexit.register(gc.freeze)  # collecting the libraries' objects would take a tenth of a short run
+        if sys.stderr.isatty() and not (notices := logging.getLogger("saddlery")).handlers:
+            notices.addHandler(logging.StreamHandler())
+            notices.setLevel(logging.INFO)
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return super().main(*arguments, **options)

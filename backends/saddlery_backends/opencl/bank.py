@@ -93,7 +93,7 @@ class BankKernels(PricingMap, RestrictingMap):
         peak = float(self._device.download(peaks).max())
         if not 1e-20 < peak < 1e20:
             return 0, sums
-        scale = min((_LARGEST_SUM - slack) / float(self.bank.areas.max()), 2**22 / self._padded[1]) / peak
+        scale = min((_LARGEST_SUM - slack) / max(float(self.bank.areas.max()), 1), 2**22 / self._padded[1]) / peak
         threshold = math.ceil(min(max(slack - cost * scale, -_LARGEST_SUM), _LARGEST_SUM + 1))
         packed, sizes = self._device.empty(self._padded, np.uint32), (self._padded[1], self.bank.cell)
         self._device.launch(kernel_source("price"), "quantise", self._padded[:1], *sizes, scale, sums, packed)

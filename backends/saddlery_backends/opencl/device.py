@@ -1,8 +1,10 @@
 """One OpenCL device: choosing it, its memory, and building and launching kernels on it."""
 
+import logging
 import math
 import os
 import threading
+import time
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -82,10 +84,18 @@ def _context(device: cl.Device) -> cl.Context:
 
 @cache
 def _program(device: cl.Device, source: str) -> cl.Program:
+    started = time.perf_counter()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers chat after every good build
         program: cl.Program = cl.Program(_context(device), source).build()
+    if time.perf_counter() - started > 0.2:  # one from the driver's cache takes a tenth of that
+        _announce_compiling(device)
     return program
+
+
+@cache
+def _announce_compiling(device: cl.Device) -> None:
+    logging.getLogger("saddlery").info("Compiling kernels for %s. Later runs will reuse them.", device.name.strip())
 
 
 @cache

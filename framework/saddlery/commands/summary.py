@@ -37,7 +37,8 @@ def summary_facts(result: Ending | None, facts: Mapping[str, Any], written: Mapp
 def summary_lines(result: Ending | None, lines: Sequence[str], written: Mapping[str, Path]) -> list[str]:
     if result is None:
         return [*lines, *written_lines(written)]
-    run = f"{result.status} after {result.iterations} iterations of {result.solver} on {result.backend}"
+    steps = f"{result.iterations} iteration{'s' * (result.iterations != 1)}"
+    run = f"{result.status} after {steps} of {result.solver} on {result.backend}"
     values = values_line(result.history[-1], hasattr(result, "gap"))
     return [*lines, values, f"run          {run}, {result.seconds:.2f} s", *written_lines(written)]
 

@@ -152,7 +152,10 @@ def cover_tiles(
     tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
     require_count(tile, "tile")
     if (layout := Layout(tiling.whole.shape, tile)).shortest < _LEAST_TILE * reach and len(layout.tiles) > 1:
-        raise InputError(f"these templates need tiles of {_LEAST_TILE * reach} pixels, not {layout.shortest}")
+        raise InputError(
+            f"these templates need tiles of {_LEAST_TILE * reach} pixels, but a limit of {tile} cuts this image evenly "
+            f"into tiles of {layout.shortest}; a limit of {2 * _LEAST_TILE * reach} or more suits any image"
+        )
     with files.claimed((folder := Path(folder).resolve()) / "run.json"), crew(workers, scheduler) as hands:
         _claim(folder, [source.stamp(), tiling.whole, checked, tiling.mu, tiling.tol, tile])
         rounds = _Rounds(tiling, folder, hands, progress)
