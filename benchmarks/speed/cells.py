@@ -60,8 +60,7 @@ def _serve(pipe: Connection, call: Callable[[Any], Outcome], score: Any, path: P
     warnings.simplefilter("ignore")
     warnings.simplefilter("error", saddlery.ConvergenceWarning)  # a run that stops short has no time to report
     try:
-        if warm_up:
-            call(pickle.loads(warm_up.read_bytes()))
+        started = call(pickle.loads(warm_up.read_bytes())).backend if warm_up else None
         with path.open("rb") as file:
             given = pickle.load(file)
         pipe.send(None)
@@ -69,6 +68,8 @@ def _serve(pipe: Connection, call: Callable[[Any], Outcome], score: Any, path: P
             until, outcome = time.perf_counter() + BURST, None  # the last answer goes before the next is made
             outcome = _clocked(call, given)
             seconds, peak = outcome.seconds, _gigabytes(resource.getrusage(resource.RUSAGE_SELF))
+            if started not in (None, outcome.backend) and seconds < 2.5:  # `auto` had to start another backend
+                started, until = outcome.backend, time.perf_counter() + BURST
             while time.perf_counter() < until:
                 seconds = min(seconds, _clocked(call, given).seconds)
             pipe.send(Timing(seconds, outcome.over, peak, outcome.backend, outcome.note))

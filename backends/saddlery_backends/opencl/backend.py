@@ -11,7 +11,7 @@ from saddlery import Backend, BackendUnavailableError, InputError, LinearMap, To
 from saddlery.arrays import Array, Floats, Namespace, Shape, require_memory
 from saddlery.backend import Formula
 from saddlery.functions import Function
-from saddlery.operators import Operator, TemplateBank
+from saddlery.operators import Matrix, Operator, TemplateBank
 from saddlery_backends.opencl import device, fusion
 from saddlery_backends.opencl.bank import BankKernels
 from saddlery_backends.opencl.fusion import DeviceFunction, Inlined, Layout
@@ -168,6 +168,7 @@ class OpenCLBackend(Backend):
 
     def elements_needed(self, operator: Operator) -> int:
         own = BankKernels.elements_needed(operator, self.device) if type(operator) is TemplateBank else 0
+        own += 2 * operator.matrix.size if isinstance(operator, Matrix) else 0
         return own + (0 if self._double else self.host.elements_needed(operator))
 
     def require_room(self, elements: int, largest: int, what: str) -> None:

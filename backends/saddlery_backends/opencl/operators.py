@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from saddlery import LinearMap
-from saddlery.arrays import Array, Shape
+from saddlery.arrays import Array, Floats, Shape
 from saddlery.operators import (
     Convolution,
     GraphDifferences,
@@ -62,11 +62,29 @@ class _Rows:
         return Inlined(self._shape, ("row_product({0}, {1}, {2}, {3}, i)",), types, inputs)
 
 
+class _Dense:
+    """A dense matrix: by rows for a CPU's long loops, and by columns where neighbouring work-items read together."""
+
+    def __init__(self, backend: OpenCLBackend, matrix: Floats, shape: Shape) -> None:
+        self._backend, self._shape, self._size = backend, shape, matrix.shape
+        self._entries = backend.device.upload(matrix if backend.device.group == 1 else matrix.T)
+
+    def times(self, x: Array) -> Inlined:
+        inputs = self._entries, self._backend.stored(x), *self._size
+        types = "IN(real)", "IN(real)", "const long", "const long"
+        return Inlined(self._shape, ("dense_product({0}, {1}, {2}, {3}, i)",), types, inputs)
+
+
 class _Matrix:
     def __init__(self, backend: OpenCLBackend, operator: Matrix) -> None:
-        matrix = operator.to_sparse()
-        self.apply = _Rows(backend, matrix.tocsr(), operator.output_shape).times
-        self.adjoint = _Rows(backend, matrix.T, operator.input_shape).times
+        matrix, rows, columns = operator.matrix, operator.output_shape, operator.input_shape
+        if sparse.issparse(matrix):
+            self.apply, self.adjoint = (
+                _Rows(backend, matrix.tocsr(), rows).times,
+                _Rows(backend, matrix.T, columns).times,
+            )
+        else:
+            self.apply, self.adjoint = _Dense(backend, matrix, rows).times, _Dense(backend, matrix.T, columns).times
 
 
 class _GridDifferences:

@@ -15,6 +15,15 @@ INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(
     return (a + b) + (c + d);
 }
 
+// One row of a dense matrix times x. It is stored by rows if work-items are alone, and otherwise by columns.
+INLINE real dense_product(IN(real) entries, IN(real) x, const long height, const long width, const long row) {
+    real total = 0;
+    for (long e = 0; e < width; ++e) {
+        IN_ANY_ORDER total += entries[GROUP == 1 ? row * width + e : e * height + row] * x[e];
+    }
+    return total;
+}
+
 // One element of Kᵀv for merged placements, from the suffix sums of v.
 INLINE real under_runs(IN(int) starts, IN(int) shifts, IN(int) ends, IN(real) weights, IN(real) sums, const long j) {
     global const uint *end = (global const uint *)ends + 2 * (long)starts[j];
