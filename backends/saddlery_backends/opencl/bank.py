@@ -86,8 +86,8 @@ class BankKernels(PricingMap, RestrictingMap):
         return None if self._heaviest is None else MergedPlacements(self.restrict(columns)).merged(h)
 
     def _screen(self, sums: DeviceArray, peaks: DeviceArray, cost: float) -> tuple[int, DeviceArray]:
-        """The kernel's `bias` and its packed sums. Each end of a run is off by less than 1.5 in them."""
-        slack = 3 * self._most_runs + 1
+        """The kernel's `bias` and packed sums. Each end of a run is off by up to 0.5 in them, or 1.5 in float32."""
+        slack = (1 if self._device.real is np.float64 else 3) * self._most_runs + 2
         if not self._is_binary or slack > _LARGEST_SUM // 8:
             return 0, sums
         peak = float(self._device.download(peaks).max())

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saddlery.arrays import Array, Floats, Indices, Namespace, require_count
-from saddlery.functions import Function
+from saddlery.arrays import Array, Floats, Indices, require_count
+from saddlery.functions import Function, Linear
 from saddlery.lowered import Lowered, Point, feasible_start, has_flat_cost
 from saddlery.operators import TemplateBank
 from saddlery.problem import SaddleProblem
@@ -26,11 +26,32 @@ class WorkingSetState:
     """The values on `columns`."""
     v: Array
     omega: float
+    margin: float = 0.0
+    """See `_discounted`."""
 
 
-def _nearly_moving(xp: Namespace, g: Function, KTv: Array) -> Array:
+def _nearly_moving(g: Function, KTv: Floats) -> Floats:
     """Not zero where a pull 2% stronger would move a column off zero."""
-    return g.prox(xp, -1.02 * KTv, 1.0)
+    return np.asarray(g.prox(np, -1.02 * KTv, 1.0))
+
+
+def _has_a_price(g: Function) -> bool:
+    return isinstance(g, Linear) and has_flat_cost(g) and g.slope > 0 and g.upper > 0
+
+
+def _discounted(g: Linear, x: Floats, margin: float) -> Linear:
+    """A flat cost, less a margin for the columns that are far from their upper bound.
+
+    Noise in v lets some columns in use seem to gain, and the dual value pays for each as if it were at that bound.
+    At a lower cost they settle just short of gaining. The margin is the size of that noise, and vanishes with it.
+    """
+    return Linear(g.slope - min(margin, 0.2 * g.slope) * (1 - x / g.upper), g.lower, g.upper)
+
+
+def _noise(g: Linear, x: Floats, KTv: Floats) -> float:
+    """The largest gain, once as many columns are set aside as could be at their upper bound."""
+    gains, rank = np.ravel(-KTv - g.slope), int(x.sum() / g.upper) + 1
+    return max(float(-np.partition(-gains, rank)[rank]), 0.0) if rank < len(gains) else 0.0
 
 
 def _columns_of(problem: SaddleProblem, groups: Indices) -> Indices:
@@ -85,9 +106,11 @@ class WorkingSet(Solver[WorkingSetState]):
         return WorkingSetState(0, columns, lowered.backend.asarray(x), lowered.start_v(), 1.0)
 
     def step(self, lowered: Lowered, state: WorkingSetState, limit: int) -> WorkingSetState:
-        backend = lowered.backend
+        problem, backend = lowered.problem, lowered.backend
         columns, x = self._grown(lowered, state)
-        g, x = lowered.restricted_g(columns), backend.asarray(x)
+        own = problem.g.restrict(columns, problem.K.input_shape)
+        cheaper = _discounted(own, x, state.margin) if isinstance(own, Linear) and _has_a_price(problem.g) else None
+        g, x = backend.lower_function(cheaper or own, columns.shape), backend.asarray(x)
         if rows := MergedRows.of(lowered, columns, state.v):
             restricted, v, steps = Parts(backend, g, rows.K, rows.h), rows.v, rows.steps(g, x)
         else:
@@ -101,7 +124,8 @@ class WorkingSet(Solver[WorkingSetState]):
             inner = halpern.step(restricted, inner, count - inner.iteration)
         x, v = backend.to_host(inner.Tz[0]), inner.Tz[1]
 
-        moving = backend.to_host(backend.run(_nearly_moving, restricted.g, restricted.K.adjoint(v)))
+        KTv = backend.to_host(restricted.K.adjoint(v))
+        moving = _nearly_moving(own, KTv)
         kept = np.flatnonzero(x.any(axis=0) | moving.any(axis=0))
         kept = kept if kept.size else np.zeros(1, np.intp)
         # A short round's estimate of the primal weight is noisy, and weights already set the scale.
@@ -112,6 +136,7 @@ class WorkingSet(Solver[WorkingSetState]):
             backend.asarray(x[:, kept]),
             rows.spread(v) if rows else v,
             inner.omega if abs(math.log(inner.omega / state.omega)) > math.log(noise) else state.omega,
+            _noise(cheaper, x, KTv) if cheaper else 0.0,
         )
 
     def _grown(self, lowered: Lowered, state: WorkingSetState) -> tuple[Indices, Floats]:

@@ -9,12 +9,14 @@
 #define EACH(l, count) _Pragma("unroll") for (int l = 0; l < count; ++l)
 #define TOP_BITS 0x80008000u
 
+// To the nearest integer, plus a constant that makes it positive and that cancels in every difference.
+#define QUANTISED(sum) ((uint)(int)(scale * (sum) + REAL(4194304.5)))
+
 // One work-group a row.
 kernel void quantise(const long pitch, const long side, const real scale, IN(real) sums, OUT(uint) packed) {
     const long row = get_group_id(0), below = SMALLER(row + side, (long)get_num_groups(0) - 1);
     for (long i = get_local_id(0); i < pitch; i += GROUP)
-        packed[row * pitch + i] =
-            (uint)(int)(scale * sums[row * pitch + i]) + ((uint)(int)(scale * sums[below * pitch + i]) << 16);
+        packed[row * pitch + i] = QUANTISED(sums[row * pitch + i]) + (QUANTISED(sums[below * pitch + i]) << 16);
 }
 
 // Whether the negative v in a window may add up to less than `least`. Every work-item of the group must call it.
