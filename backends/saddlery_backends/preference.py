@@ -47,7 +47,7 @@ def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
     """Starting OpenCL takes some tenths of a second. A command must earn that back; a program pays it only once."""
     K, once = problem.K, single_run.get()
     if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
-        large, most_runs = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if once else 60_000), 900
+        large, most_runs = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if once else 30_000), 900
     else:
         least = (70_000 if _is_slow_on_the_host(K) else 450_000) if once else 6_000
         large, most_runs = K.input_size + K.output_size >= least, 300

@@ -4,6 +4,7 @@ import copy
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,9 @@ from saddlery import LinearMap
 from saddlery.arrays import Floats, Shape
 from saddlery.operators import GraphDifferences, Matrix, Operator, Scaled, Stack, TemplateBank
 from saddlery_backends.numpy import NumpyBackend
-from saddlery_backends.tiled_fft import TiledBank
+
+if TYPE_CHECKING:
+    from saddlery_backends.tiled_fft import TiledBank
 
 _ENTRIES_A_THREAD = 200_000
 
@@ -39,6 +42,12 @@ class _SparseMatrix:
         self.adjoint = _Rows(operator.matrix.T, operator.input_shape).times
 
 
+def _tiled_bank() -> "type[TiledBank]":
+    from saddlery_backends.tiled_fft import TiledBank  # scipy.fft is slow to import
+
+    return TiledBank
+
+
 def _with_parts(combination: Operator, /, **lowered: LinearMap | tuple[LinearMap, ...]) -> LinearMap:
     """A copy whose own `apply` and `adjoint` call the lowered parts."""
     changed = copy.copy(combination)
@@ -52,7 +61,7 @@ class ScipyBackend(NumpyBackend):
     def lower_operator(self, operator: Operator) -> LinearMap:
         # By exact type, because a subclass may compute something else.
         if type(operator) is TemplateBank:
-            return TiledBank(operator)
+            return _tiled_bank()(operator)
         if type(operator) is Scaled:
             return _with_parts(operator, operator=self.lower_operator(operator.operator))
         if type(operator) is Stack:
@@ -62,4 +71,4 @@ class ScipyBackend(NumpyBackend):
         return operator
 
     def elements_needed(self, operator: Operator) -> int:
-        return TiledBank.elements_needed(operator) if type(operator) is TemplateBank else operator.input_size
+        return _tiled_bank().elements_needed(operator) if type(operator) is TemplateBank else operator.input_size

@@ -60,16 +60,18 @@ def _distances(xp: Namespace, Tz: Array, z: Array, z0: Array, step: Array) -> Pa
     return (Tz - z) ** 2 / step, (Tz - z0) ** 2 / step
 
 
-def _one_step_a_group(function: Function, steps: Floats | float) -> Floats | float:
-    """A grouped prox takes one step for a whole group; the shortest is safe."""
-    return np.min(steps, axis=0, keepdims=True) if function.grouped and np.ndim(steps) else steps
+def _fewest(function: Function, steps: Floats | float) -> Floats | float:
+    """One number if all are equal, which spares reading an array. A group takes its shortest step, which is safe."""
+    if not np.ptp(steps):
+        return float(np.min(steps))
+    return np.min(steps, axis=0, keepdims=True) if function.grouped else steps
 
 
 def safe_steps(lowered: Lowered, K: Operator) -> Pair:
     """tau and sigma for the problem's operator, or for some of its columns."""
     problem, asarray = lowered.problem, lowered.backend.asarray
     tau, sigma = K.diagonal_steps()
-    return asarray(_one_step_a_group(problem.g, 0.99 * tau)), asarray(_one_step_a_group(problem.h, sigma))
+    return asarray(_fewest(problem.g, 0.99 * tau)), asarray(_fewest(problem.h, sigma))
 
 
 def _reweighted(omega: float, x_travel: float, v_travel: float) -> float:
