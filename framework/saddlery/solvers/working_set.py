@@ -140,10 +140,13 @@ class WorkingSet(Solver[WorkingSetState]):
         )
 
     def _grown(self, lowered: Lowered, state: WorkingSetState) -> tuple[Indices, Floats]:
-        prices = lowered.price(state.v, state.columns)
-        joining = lowered.problem.K.shortlist(prices.columns, prices.scores, state.columns.shape[1])
-        new = _columns_of(lowered.problem, joining)
-        return np.hstack([state.columns, new]), np.hstack([lowered.backend.to_host(state.x), np.zeros(new.shape)])
+        """In the order of the last two axes. Neighbours in the set then read the same rows, which stay in cache."""
+        K, prices = lowered.problem.K, lowered.price(state.v, state.columns)
+        new = _columns_of(lowered.problem, K.shortlist(prices.columns, prices.scores, state.columns.shape[1]))
+        columns = np.hstack([state.columns, new])
+        x = np.hstack([lowered.backend.to_host(state.x), np.zeros(new.shape)])
+        order = np.argsort(columns[0] % math.prod(K.input_shape[-2:]), kind="stable")
+        return columns.take(order, axis=1), x.take(order, axis=1)
 
     def point(self, state: WorkingSetState) -> Point:
         return Point(state.x, state.v, state.columns)

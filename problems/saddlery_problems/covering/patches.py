@@ -11,7 +11,7 @@ from saddlery.arrays import Floats, Indices
 _LARGEST_PATCH = 150
 _MOST_ENTRIES = 3000
 _MOST_NODES = 20
-"""Limits on size and not on time, so that the answer repeats. Within them HiGHS takes hundredths of a second."""
+"""Limits on size and not on time, so that the answer repeats. Within them HiGHS takes at most tenths of a second."""
 
 
 def small_patches(matrix: sparse.csc_array) -> Iterator[tuple[Indices, Indices, Floats]]:

@@ -54,22 +54,31 @@ class _Search:
         while sum(self._try(move) for move in self._promising_moves()):
             pass
 
-    def settle_disputes(self, x: Floats) -> None:
-        """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program."""
+    def settle_disputes(self, x: Floats, least_gain: float) -> bool:
+        """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program.
+
+        None is solved unless all together may gain `least_gain`. True if the answer has improved.
+        """
         disputed = np.flatnonzero(np.abs(self.chosen - x) > 0.01)
         columns = self._matrix[:, disputed]
         lacks = 1 - self._depth + columns @ self.chosen[disputed]
         open_rows = np.flatnonzero((lacks > _LEAST_GAIN) & (self._pool.worth > 0))
+        programs, hope = [], 0.0
         for rows, patch, matrix in small_patches(columns[open_rows]):
             members = disputed[patch]
             cost, lack, worth = self._pool.cost[members], lacks[open_rows[rows]], self._pool.worth[open_rows[rows]]
             now, relaxed = (
                 cost @ z[members] + worth @ np.maximum(lack - matrix @ z[members], 0) for z in (self.chosen, x)
             )
-            choice = best_choice(matrix, cost, lack, worth) if now - relaxed > 0.02 * cost.min() else None
-            if choice is not None:
+            if now - relaxed > 0.02 * cost.min():
+                programs.append((members, (matrix, cost, lack, worth)))
+                hope += now - relaxed
+        improved = False
+        for members, program in programs if hope >= least_gain else []:
+            if (choice := best_choice(*program)) is not None:
                 flips = members[choice != self.chosen[members]]
-                self._keep_if_better(flips, sum(map(self._flip, flips)))
+                improved |= self._keep_if_better(flips, sum(map(self._flip, flips)))
+        return improved
 
     def _promising_moves(self) -> list[list[int]]:
         """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""
@@ -147,8 +156,8 @@ def round_pool(pool: Pool, x: Floats, dual: float) -> tuple[NDArray[np.bool_], f
         if pool.objective(search.chosen) > by_threshold:
             search.move_to(chosen)
             search.descend()
-        if pool.objective(search.chosen) > dual * (1 + 1e-3):
-            search.settle_disputes(x)
+        excess = pool.objective(search.chosen) - dual
+        if excess > 1e-3 * dual and search.settle_disputes(x, 0.1 * excess):
             search.descend()
         chosen = search.chosen
     return chosen, pool.objective(chosen)
@@ -159,8 +168,9 @@ def round_covering(
 ) -> tuple[Indices, float]:
     """The best 0/1 choice found among `columns`, whose relaxed values are `x`, and its objective."""
     most = max(2000, int(40 * f.size / max(bank.areas.mean(), 1)))
+    most = min(most, np.count_nonzero(x >= 0.01 * x.max(initial=0)))  # in a crowd, half the columns hold only a trace
     if len(x) > most:  # a solver stopped early can leave a little on every column
-        largest = np.argpartition(-x, most)[:most]
+        largest = np.sort(np.argpartition(-x, most)[:most])
         columns, x = columns[largest], x[largest]
     if not len(x):
         return columns, float(f.sum())
