@@ -1,7 +1,7 @@
 """Iterate on the few columns that matter, and price all the others once a round."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,8 +31,8 @@ class WorkingSetState:
 
 
 def _nearly_moving(g: Function, KTv: Floats) -> Floats:
-    """Not zero where a pull 2% stronger would move a column off zero."""
-    return np.asarray(g.prox(np, -1.02 * KTv, 1.0))
+    """Not zero where a pull 1% stronger would move a column off zero."""
+    return np.asarray(g.prox(np, -1.01 * KTv, 1.0))
 
 
 def _has_a_price(g: Function) -> bool:
@@ -79,7 +79,7 @@ class WorkingSet(Solver[WorkingSetState]):
 
     name = "working-set"
     first_round: int = 20
-    """Iterations in the first round. Each later one is longer by a twelfth of the iterations so far."""
+    """Iterations in the first round. Each later one is longer by a sixteenth of the iterations so far."""
 
     def __post_init__(self) -> None:
         require_count(self.first_round, "first_round")
@@ -117,9 +117,11 @@ class WorkingSet(Solver[WorkingSetState]):
             restricted, v = Parts(backend, g, lowered.restricted_K(columns), lowered.h), state.v
             steps = safe_steps(lowered, lowered.restriction(columns))
 
-        count = min(self.first_round + state.iteration // 12, limit)
+        count = min(self.first_round + state.iteration // 16, limit)
         epochs = math.ceil(count / _LONGEST_EPOCH)
         halpern, inner = Halpern(check_every=math.ceil(count / epochs)), HalpernState.at(x, v, steps, state.omega)
+        # A round starts from an average, so its anchor counts as some iterations already, and holds it back less.
+        inner = replace(inner, k=round(0.4 * halpern.check_every))
         while inner.iteration < count:
             inner = halpern.step(restricted, inner, count - inner.iteration)
         x, v = backend.to_host(inner.Tz[0]), inner.Tz[1]
