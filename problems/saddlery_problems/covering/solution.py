@@ -95,6 +95,12 @@ def rounding_level(f: Floats) -> float:
     return 1e-13 * f.size
 
 
+def excess_over(dual: float, objective: float, negligible: float) -> float:
+    """The share by which a 0/1 answer may be worse than the best one."""
+    above = objective - dual
+    return 0.0 if above <= negligible else above / dual if dual > 0 else np.inf
+
+
 def _bank_and_mu(problem: SaddleProblem) -> tuple[TemplateBank, float]:
     assert isinstance(problem.K, TemplateBank)
     assert isinstance(problem.g, Linear)
@@ -140,8 +146,7 @@ def finish_covering(
     def placed(flat: Indices) -> Indices:
         return np.stack(np.unravel_index(flat, bank.input_shape), axis=1)
 
-    above = objective - result.dual
-    excess = 0.0 if above <= rounding_level(f) else above / result.dual if result.dual > 0 else np.inf
+    excess = excess_over(result.dual, objective, rounding_level(f))
     relaxed = Relaxed(placed(columns[x > 0]), x[x > 0], v, result.primal, result.dual, result.gap)
     candidates = None if around is None else placed(columns)
     return Covering(placed(np.sort(chosen)), objective, excess, relaxed, result, candidates)

@@ -1,6 +1,5 @@
 """`find_objects`: check the hints, choose a method, solve its covering problem, and measure the answer."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError, Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import require_type
-from saddlery_problems.covering.solution import rounding_level
+from saddlery_problems.covering.solution import excess_over, rounding_level
 from saddlery_problems.objects import outlines, silhouettes, volumes, worms
 from saddlery_problems.objects.arguments import checked
 from saddlery_problems.objects.dictionary import Dictionary
@@ -84,8 +83,7 @@ def finish_objects(
     """The second half of `find_objects`."""
     pieces, objective = _METHODS[settings["method"]].answer(problem, result, image.shape, **detail)
     pieces = from_the_top([piece for piece in pieces if piece.within(image.shape)[1].any()])
-    above = objective - result.dual
-    excess = 0.0 if above <= rounding_level(image) else above / result.dual if result.dual > 0 else math.inf
+    excess = excess_over(result.dual, objective, rounding_level(image))
     settings = settings | {"diameters": tuple(settings["diameters"])}
     return Objects(
         pieces, settings, objective, excess, result, image, None if spacing is None else tuple(spacing), unit

@@ -20,6 +20,7 @@ from saddlery import ConvergenceWarning, InputError, Status, archive, files
 from saddlery.arrays import Floats, Indices, require_count, require_number
 from saddlery.cluster import Crew, crew
 from saddlery_problems.covering.model import problem_on
+from saddlery_problems.covering.solution import excess_over
 from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.patches import Patch, state_in, touching
 from saddlery_problems.tiling.sources import Source
@@ -31,6 +32,8 @@ _TILE, _LEAST_TILE = 1536, 32
 """The default side in pixels, and the least in units of the templates' reach."""
 _HALF_WIDTHS = 4, 6, 9, 13
 """Of the strips in each pass, in reaches, as far as the tiles have room."""
+_NEGLIGIBLE = 1e-9
+"""A difference of two objective values that is only rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +55,11 @@ class TiledCovering:
 
     @property
     def gap(self) -> float:
-        return self._above(self.primal) / (self.primal or 1)
+        return (self.primal - self.dual) / (self.primal or 1) if self.primal - self.dual > _NEGLIGIBLE else 0.0
 
     @property
     def excess(self) -> float:
-        above = self._above(self.objective)
-        return above and (above / self.dual if self.dual > 0 else math.inf)
-
-    def _above(self, value: float) -> float:
-        """A difference at rounding level counts as none."""
-        return value - self.dual if value - self.dual > 1e-9 else 0.0
+        return excess_over(self.dual, self.objective, _NEGLIGIBLE)
 
     @property
     def status(self) -> Status:
