@@ -38,6 +38,15 @@ def test_convolution_follows_the_definition(backend, accuracy, kernel):
     np.testing.assert_allclose(both_ways(backend, Convolution(kernel, x.shape), x, x)[0], expected, atol=accuracy)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("least", [0, -1])
+def test_the_steps_of_a_matrix_are_as_long_as_is_safe(form, least):
+    random = np.random.default_rng(0)
+    entries = random.uniform(least, 1, (30, 50)) * (random.random((30, 50)) < 0.3) * np.geomspace(1e-3, 1e3, 50)
+    tau, sigma = Matrix(form(entries)).diagonal_steps()
+    assert np.linalg.norm(np.sqrt(sigma)[:, None] * entries * np.sqrt(tau), 2) == pytest.approx(1)
+
+
 def test_norm_bound_of_a_matrix_too_large_for_the_exact_one():
     matrix = sparse.random_array((600, 700), density=0.01, rng=np.random.default_rng(0))
     assert np.linalg.norm(matrix.toarray(), 2) <= Matrix(matrix).norm_bound() < np.inf

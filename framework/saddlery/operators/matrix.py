@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from saddlery.arrays import Floats, Indices, Shape, as_shape, real_array
+from saddlery.arrays import Floats, Indices, Shape, as_shape, frozen, real_array
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
 
@@ -19,6 +19,16 @@ def _exact_norm(matrix: Any) -> float | None:
     gram = matrix @ matrix.T if matrix.shape[0] < matrix.shape[1] else matrix.T @ matrix
     largest = np.linalg.eigvalsh(gram.toarray() if sparse.issparse(gram) else gram)[-1]
     return float(np.sqrt(max(largest, 0)) * (1 + 1e-9))
+
+
+def _scaled(matrix: Any, rows: Floats, columns: Floats) -> Any:
+    """Each entry times its row's and its column's factor. SciPy's own product would go through other formats."""
+    if sparse.issparse(matrix):
+        entries = matrix.data * rows[matrix.indices] * np.repeat(columns, np.diff(matrix.indptr))
+        return sparse.csc_array((entries, matrix.indices, matrix.indptr), matrix.shape)
+    scaled = matrix * rows[:, None]
+    scaled *= columns
+    return frozen(scaled)
 
 
 def _largest(sizes: Any, axis: int) -> Floats:
@@ -70,21 +80,27 @@ class Matrix(Operator):
     def diagonal_steps(self, weights: tuple[Floats, Floats] | None = None) -> tuple[Floats | float, Floats | float]:
         """Ruiz's scaling first evens out rows and columns of different sizes.
 
-        With mixed signs the absolute sums are far too careful, so the steps are then stretched to the true limit.
+        Without negative entries the absolute sums give the true limit. With them they are far too careful, so the steps
+        are then stretched to it.
         """
-        rows, columns = np.ones((self.output_size, 1)), np.ones((1, self.input_size))
-        sizes = abs(self.matrix)
+        rows, columns, sizes = np.ones(self.output_size), np.ones(self.input_size), abs(self.matrix)
         for _ in range(4):
-            scaled = sizes * rows * columns
-            rows, columns = rows / np.sqrt(_largest(scaled, 1)).reshape(-1, 1), columns / np.sqrt(_largest(scaled, 0))
-        even = Matrix(self.matrix * rows * columns)
+            scaled = _scaled(sizes, rows, columns)
+            by_row, by_column = _largest(scaled, 1), _largest(scaled, 0)
+            if (by_row == 1).all() and (by_column == 1).all():
+                break
+            rows, columns = rows / np.sqrt(by_row), columns / np.sqrt(by_column)
+        even = Matrix(_scaled(self.matrix, rows, columns))
         tau, sigma = Operator.diagonal_steps(even, weights and (weights[0].ravel(), weights[1].ravel()))
-        norm = _exact_norm(even.matrix * np.sqrt(tau).reshape(1, -1) * np.sqrt(sigma).reshape(-1, 1)) or 1.0
-        tau, sigma = tau * columns.ravel() ** 2 / norm, sigma * rows.ravel() ** 2 / norm
+        is_signed = self.matrix.min() < 0
+        norm = (is_signed and _exact_norm(_scaled(even.matrix, np.sqrt(sigma), np.sqrt(tau)))) or 1.0
+        tau, sigma = tau * columns**2 / norm, sigma * rows**2 / norm
         return np.reshape(tau, self.input_shape), np.reshape(sigma, self.output_shape)
 
     def restrict(self, columns: Indices) -> Operator:
-        return Matrix(self.matrix[:, columns.ravel()], columns.shape, self.output_shape)
+        whole, kept = self.matrix, columns.ravel()
+        part = whole[:, kept] if sparse.issparse(whole) else frozen(whole.take(kept, axis=1))
+        return Matrix(part, columns.shape, self.output_shape)
 
     def to_sparse(self) -> sparse.csc_array:
         return sparse.csc_array(self.matrix, copy=True)

@@ -167,9 +167,10 @@ def round_covering(
     f: Floats, bank: TemplateBank, mu: float, columns: Indices, x: Floats, dual: float, background: Floats | None = None
 ) -> tuple[Indices, float]:
     """The best 0/1 choice found among `columns`, whose relaxed values are `x`, and its objective."""
-    most = max(2000, int(40 * f.size / max(bank.areas.mean(), 1)))
-    most = min(most, np.count_nonzero(x >= 0.01 * x.max(initial=0)))  # in a crowd, half the columns hold only a trace
-    if len(x) > most:  # a solver stopped early can leave a little on every column
+    # In a crowd half the columns hold only a trace, and a solver stopped early can leave a little on every column.
+    weighty = int(np.count_nonzero(x >= 0.01 * x.max(initial=0)))
+    most = min(weighty, max(2000, int(40 * f.size / max(bank.areas.mean(), 1))))
+    if len(x) > most:
         largest = np.sort(np.argpartition(-x, most)[:most])
         columns, x = columns[largest], x[largest]
     if not len(x):
