@@ -58,6 +58,11 @@ def test_deblurring_takes_far_fewer_iterations_than_halpern(weight):
     assert max(own.dual, other.dual) <= min(own.primal, other.primal)
 
 
+def test_deblurring_converges_under_a_weight_that_flattens_the_image():
+    problem = create_problem("deblurring", BLURRED[:24, :24] / 1000, np.ones((5, 5)), 1.0)
+    assert solve(problem, max_iterations=10_000).status == "converged"
+
+
 @pytest.mark.parametrize("kernel", [gaussian(1.5), np.ones((1, 1)), np.eye(4), np.array([[1.0, 0, 1]])], ids=range(4))
 def test_the_bound_on_the_norm_is_true_and_tight(kernel):
     K = create_problem("deblurring", CLEAN[:20, :20], kernel, 1).K

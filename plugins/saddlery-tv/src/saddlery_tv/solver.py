@@ -79,8 +79,12 @@ class Relaxed(Solver[RelaxedState]):
         return None if _parts(problem) else "it is for deblurring by total variation"
 
     def preference(self, problem: SaddleProblem) -> float:
-        """On a strip of a few pixels the problem is nearly a linear program, which `Halpern`'s restarts suit."""
-        return 2.0 if min(problem.K.input_shape[-2:]) > 4 else 0.0
+        """On a strip of a few pixels, or under a weight that flattens all, `Halpern`'s restarts do far better."""
+        if not (parts := _parts(problem)) or min(problem.K.input_shape[-2:]) <= 4:
+            return 0.0
+        _, gradient, variation = parts
+        contrast = math.inf if problem.x0 is None else np.ptp(problem.x0)
+        return 2.0 if np.mean(variation.weight) * gradient.factor <= 10 * contrast else 0.0
 
     def footprint(self, problem: SaddleProblem) -> tuple[int, int]:
         total, largest = super().footprint(problem)
