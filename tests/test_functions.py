@@ -51,3 +51,11 @@ def test_nan_passes_through_a_projection(backend):
     f = backend.lower_function(Box(0, 1), (2,))
     u = backend.run(lambda xp, f, x: f.prox(xp, x, 1.0), f, backend.asarray(np.array([np.nan, 2.0])))
     np.testing.assert_array_equal(backend.to_host(u), [np.nan, 1])
+
+
+def test_an_array_is_copied_even_if_it_is_read_only():
+    centre = np.zeros(4)
+    alias, centre.flags.writeable = centre[:], False
+    function = SquaredL2(centre=centre)
+    alias[:] = 5
+    assert function(np.zeros(4)) == 0

@@ -3,6 +3,7 @@
 import math
 import numbers
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 import psutil
@@ -20,6 +21,9 @@ Array: TypeAlias = Any
 Namespace: TypeAlias = Any
 """The `xp` of a formula: NumPy, or a backend's stand-in for it."""
 
+_FROZEN = WeakValueDictionary[int, Floats]()
+"""By identity. The read-only flag is no proof, since a caller's array may have it and still change."""
+
 
 def require_memory(size: float, what: str) -> None:
     """Refuse `what` if `size` bytes are more than this machine has free."""
@@ -32,6 +36,7 @@ def require_memory(size: float, what: str) -> None:
 def frozen(array: Floats) -> Floats:
     """Marks a new array as one that will never change, so that problems and backends need not copy it."""
     array.flags.writeable = False
+    _FROZEN[id(array)] = array
     return array
 
 
@@ -49,7 +54,7 @@ def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Float
     if given.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers, not {given.dtype.name}")
     require_memory(9 * given.size, name)
-    array = given.astype(np.float64, order="C", copy=given.flags.writeable or not given.flags.owndata)
+    array = given.astype(np.float64, order="C", copy=id(given) not in _FROZEN)
     if not np.isfinite(array).all():
         if np.isnan(array).any():
             raise InputError(f"{name} contains NaN")
