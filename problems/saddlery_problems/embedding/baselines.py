@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from saddlery.arrays import Floats, Indices, require_count
 from saddlery.embedding import spectral
 
 _VECTORS = 16
+_ONE_FIT_AT_A_TIME = Lock()
+"""`KMeans` limits the process's BLAS threads, and two fits that overlap can leave that limit in place."""
 
 
 def k_means(points: Floats, sizes: Floats | Indices, k: int, seed: int = 0, tries: int = 3) -> Indices:
     """`sizes` are the points' weights."""
-    return np.asarray(KMeans(k, n_init=tries, random_state=seed % 2**32).fit(points, sample_weight=sizes).labels_)
+    with _ONE_FIT_AT_A_TIME:
+        return np.asarray(KMeans(k, n_init=tries, random_state=seed % 2**32).fit(points, sample_weight=sizes).labels_)
 
 
 @dataclass(frozen=True, eq=False)
