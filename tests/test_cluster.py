@@ -1,6 +1,7 @@
 """With real worker processes. The tests share one cluster, since starting one takes seconds."""
 
 import json
+import signal
 import threading
 import time
 
@@ -106,7 +107,9 @@ def test_a_stopped_run_goes_on_and_another_problem_is_refused(tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("pixels", "options", "message"),
     [
-        (np.zeros((300, 300, 3), np.uint8), {}, "one grey plane"),
+        (np.zeros((300, 300, 3), np.uint8), {}, "3 channels .red, green, blue"),
+        (np.zeros((300, 300, 3), np.uint8), {"channel": 4}, "no --channel 4"),
+        (np.zeros((5, 30, 30), np.uint8), {}, "only one plane"),
         (np.full((300, 300), np.nan, np.float32), {}, "NaN"),
         (np.zeros((300, 300), np.uint8), {"tile": 50}, "tiles of 128 pixels"),
         (np.zeros((300, 300), np.uint8), {"levels": (1, 1)}, "two different numbers"),
@@ -198,3 +201,48 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
     assert np.abs(np.column_stack([table["y"], table["x"]]) - np.argwhere(x)).max() <= 1
     assert not list(tmp_path.glob(".*tiles*"))
     assert "--marks" in run("cover", path, "--tile", 230, "--marks", path)[1]
+
+
+def ome_zarr(path, channels, version):
+    """In bioformats2raw's layout, with levels that only the metadata names."""
+    root = zarr.open_group(path, mode="w", zarr_format=version)
+    (image := root.create_group("0")).create_array("s0", data=channels[None, :, None])
+    axes = [{"name": name} for name in "tcz"] + [{"name": name, "unit": "nanometer"} for name in "yx"]
+    level = {"path": "s0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1, 500, 250]}]}
+    ome = {"multiscales": [{"axes": axes, "datasets": [level]}], "omero": {"channels": [{}, {"label": "green"}, {}]}}
+    image.attrs.update(ome if version == 2 else {"ome": ome})
+
+
+SIZES = {"PhysicalSizeY": 0.5, "PhysicalSizeX": 0.25}
+WITH_CHANNELS = {
+    "v2.zarr": lambda path, channels: ome_zarr(path, channels, 2),
+    "v3.zarr": lambda path, channels: ome_zarr(path, channels, 3),
+    "bare.zarr": lambda path, channels: zarr.create_array(path, data=np.dstack(channels)),
+    "rgb.tif": lambda path, channels: tifffile.imwrite(path, np.dstack(channels), tile=(32, 32), compression="zlib"),
+    "a.ome.tif": lambda path, channels: tifffile.imwrite(
+        path, channels, photometric="minisblack", metadata={"axes": "CYX", **SIZES}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITH_CHANNELS)
+def test_tiles_take_a_channel_and_the_pixel_size(name, tmp_path):
+    channels = np.zeros((3, 60, 80), np.uint8)
+    channels[1, 15:26, 45:56] = channels[2, 35:46, 5:16] = 255 * disk(5)
+    WITH_CHANNELS[name](path := tmp_path / name, channels)
+    options = [path, "--tile", 500, "--diameter", "9-12", "--out", tmp_path]
+    assert "choose one with --channel" in run("cover", *options)[1]
+    options += ["--pixel-size", "0.5,0.25"] if name in ("bare.zarr", "rgb.tif") else []
+    _, facts = run("cover", *options, "--channel", 2 if name in ("bare.zarr", "a.ome.tif") else "green")
+    row = np.genfromtxt(facts["table"], delimiter=",", names=True)
+    assert [row[column] for column in ("y", "x", "y_um", "x_um")] == [20, 50, 10, 12.5]
+    assert row["area_um2"] == row["area"] / 8
+
+
+def test_zarr_is_for_cover_alone(tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=np.zeros((9, 9)))
+    assert "only `saddlery cover` reads" in run("segment", tmp_path / "a.zarr", "--out", tmp_path)[1]
+
+
+def test_workers_leave_ctrl_c_to_the_caller(client):
+    assert client.submit(signal.getsignal, signal.SIGINT).result() is signal.SIG_IGN

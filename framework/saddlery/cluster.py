@@ -72,10 +72,13 @@ def crew(workers: int | None = None, scheduler: Any = None) -> Iterator[Crew]:
                 dashboard_address="127.0.0.1:0",  # the scheduler serves HTTP even without its dashboard
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.ERROR,
+                preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],  # Ctrl-C is the caller's
             )
             scheduler = stack.enter_context(local)
         try:
             client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+        if not client.nthreads():
+            logging.getLogger("saddlery").warning("Waiting for a worker to join %s.", scheduler)
         yield Crew(client)

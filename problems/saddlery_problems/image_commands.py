@@ -73,8 +73,11 @@ def single_input(images: Sequence[Path], sample: Path | None) -> tuple[Path, str
 def listed_images(given: Sequence[Path], wanted: Callable[[list[Path]], list[Path]] = list) -> list[Path]:
     """Each file once. Of a folder's images, those that are no earlier results and that `wanted` keeps."""
     from saddlery_problems.images import images_in
+    from saddlery_problems.tiling.formats import is_zarr
 
     def within(folder: Path) -> list[Path]:
+        if is_zarr(folder):
+            raise InputError(f"{folder} is a Zarr image, which only `saddlery cover` reads, and one at a time")
         return wanted([path for path in images_in(folder) if not _MADE.search(path.name)])
 
     if not (listed := [image for path in given for image in (within(path) if path.is_dir() else [path])]):

@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import click
 
 from saddlery.commands.outputs import Outputs, staged, try_writing
-from saddlery.commands.summary import as_json_text, echo_json, exit_status, summary_facts, summary_lines, written_lines
+from saddlery.commands.summary import (
+    TO_GO_ON,
+    as_json_text,
+    echo_json,
+    exit_status,
+    summary_facts,
+    summary_lines,
+    written_lines,
+)
 from saddlery.errors import SaddleryError
 from saddlery.hooks import single_run
 
@@ -122,7 +130,9 @@ def _run_all(batch: Batch, run: Run | None, out: Path, as_json: bool, crew: Crew
     with staged(batch.name, out, batch.source if reports else None) as joint:
         if reports:
             batch.finish({names[place]: _outputs(reports[place], out) for place in sorted(reports)}, joint)
-    if 130 not in statuses:
+    if 130 in statuses:
+        click.echo(TO_GO_ON, err=True)
+    else:
         shutil.rmtree(records, ignore_errors=True)
     if as_json:
         runs = [{"file": names[place], **reports[place]["run"]} for place in sorted(reports)]

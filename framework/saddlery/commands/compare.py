@@ -8,7 +8,7 @@ import click
 
 from saddlery import registry
 from saddlery.commands.options import known, option
-from saddlery.commands.summary import echo_json
+from saddlery.commands.summary import echo_json, resumable
 
 
 def _samples() -> list[str]:
@@ -64,9 +64,11 @@ def compare_command(checkpoints: tuple[Path, ...], samples: tuple[str, ...], as_
 
     problems = {name: registry.create_problem(name) for name in samples}
     problems |= {str(path): read_checkpoint(path).problem() for path in checkpoints}
-    if (options["out"] / "comparison.h5").exists():
-        click.echo(f"Runs that are in {options['out']} already are not done again.", err=True)
-    comparison = compare(problems, options.pop("solvers") or None, progress=True, **options)
+    goes_on = (options["out"] / "comparison.h5").exists()
+    with resumable():
+        comparison = compare(problems, options.pop("solvers") or None, progress=True, **options)
+    if goes_on:
+        click.echo(f"Runs that were in {options['out']} already were not done again.", err=True)
     written = {kind: options["out"] / f"comparison.{kind}" for kind in ("csv", "h5", "html")}
     if as_json:
         echo_json({"rows": comparison.rows, **written})

@@ -64,6 +64,8 @@ class SolvingCommand(click.Command):
                 raise click.UsageError("a checkpoint holds one run, so its options go with a single input file")
             run = run if workers is None and scheduler is None else partial(_run_by_name, *run.args)
             run_batch(work, out, as_json, workers, scheduler, [ctx.info_name, sorted((own | shared).items())], run)
+        if workers or scheduler:
+            click.echo("This input is one task, so it is solved here and not on workers.", err=True)
         result, outputs = run(work)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
 

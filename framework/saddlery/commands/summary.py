@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -12,6 +13,18 @@ import click
 
 if TYPE_CHECKING:
     from saddlery.result import Ending, Record
+
+TO_GO_ON = "Stopped. To go on, give the same command again."
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around work that keeps what it has finished."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(TO_GO_ON, err=True)
+        raise
 
 
 def as_json_text(facts: Any) -> str:

@@ -138,7 +138,9 @@ class Comparison:
             for row, *_ in ranking:
                 numbers = [format(row[name], layout) for name, layout in shown.values()]
                 numbers += [f"{row[name]:.4f}" for name in _TIMES[:3]]
-                cells = [row["solver"], row["backend"], row["status"], str(row["iterations"]), *numbers, row["error"]]
+                taken = row["device"].split()[:1] if row["backend"] == "auto" else []
+                backend = ": ".join([row["backend"], *taken])
+                cells = [row["solver"], backend, row["status"], str(row["iterations"]), *numbers, row["error"]]
                 table.append(tuple("-" if cell == "nan" else cell for cell in cells))
             widths = [max(map(len, column)) for column in zip(*table, strict=True)]
             blocks.append("\n".join([problem, *("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)]))

@@ -10,7 +10,7 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from saddlery import InputError
-from saddlery_problems.images.calibration import ome_calibration, tag_spacing
+from saddlery_problems.images.calibration import series_calibration, tag_spacing
 from saddlery_problems.images.stacks import Pixels, Plane, Stack, chosen, full_scale
 
 
@@ -77,7 +77,7 @@ def tiff_stack(file: tifffile.TiffFile, path: Path, series: int | None, as_mask:
         return Stack({"Z": len(pages)}, partial(_plane, pages, path, as_mask), spacing=tag_spacing(file))
     number = chosen(path, len(file.series), series, "--series", "series")
     one = file.series[number]
-    spacing, names = ome_calibration(file, number) if one.kind == "ome" else (tag_spacing(file), [])
+    spacing, names = series_calibration(file, number)
     # ImageJ calls the pages of any stack slices, so only a distance between them shows that they are.
     is_volume = "spacing" in (file.imagej_metadata or {}) if one.kind == "imagej" else "Z" in one.axes
     return Stack(_sizes(one, path), partial(_plane, one, path, as_mask), is_volume, spacing, names)

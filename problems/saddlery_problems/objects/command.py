@@ -14,7 +14,7 @@ _CLASHES = [_FOREGROUNDS, ("templates", "dictionary", "shape"), ("templates", "d
 _NEEDS = {"turns": "templates", "scales": "templates", "mirror": "templates", "foreground_class": "foreground"}
 _WITH_TILES = {
     *("images", "shape", "diameter", "polarity", "mu", "templates", "dictionary", "turns", "scales", "mirror"),
-    *("tile", "levels", "tol", "backend", "workers", "scheduler", "out", "as_json"),
+    *("tile", "levels", "channel", "pixel_size", "unit", "tol", "backend", "workers", "scheduler", "out", "as_json"),
 }
 _FROM_ONE: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N"}
 
@@ -132,7 +132,7 @@ def cover_command(
     single, ctx = single_input(images, sample), click.get_current_context()
     given = _given_options(ctx)
     from saddlery_problems.objects.jobs import Cover
-    from saddlery_problems.tiling.sources import needs_tiles
+    from saddlery_problems.tiling.formats import needs_tiles
 
     cover, shared = Cover(**options), ctx.params
     if tile or levels or (len(images) == 1 and needs_tiles(images[0], bool(shared["workers"] or shared["scheduler"]))):

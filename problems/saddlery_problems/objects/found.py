@@ -22,6 +22,14 @@ def geometry(piece: Piece, sides: Floats) -> dict[str, float]:
     return geometries([piece], Runs.of([piece]), sides)[0]
 
 
+def physical_columns(measured: dict[str, float], unit: str) -> dict[str, float]:
+    """A geometry in `unit`, under the table's names. Its angles take the place of those in pixels."""
+    return {
+        name if name in ("angle", "tilt") else f"{name}_{unit}{_POWERS.get(name, '')}": size
+        for name, size in measured.items()
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Objects:
     """The objects, from top to bottom. Number k in `labels` and `table` is `pieces[k - 1]`."""
@@ -87,11 +95,10 @@ class Objects:
         for k, (piece, physical) in enumerate(zip(pieces, in_units, strict=True)):
             window, patch = piece.within(self.shape)
             row, values = {"id": k + 1, **in_pixels[k], "shape": self.settings["shape"]}, self.image[window][patch]
-            row |= {name: physical.pop(name) for name in ("angle", "tilt") if name in physical}
             row["intensity"] = float(values.sum(dtype=float)) / len(values)
             row["hidden"] = int(np.count_nonzero(self._depth[window][patch] > 1)) / len(values)
             row["border"] = bool(at_ends[k].any())
-            rows.append(row | {f"{name}_{self.unit}{_POWERS.get(name, '')}": size for name, size in physical.items()})
+            rows.append(row | physical_columns(physical, self.unit))
         return rows
 
     @cached_property

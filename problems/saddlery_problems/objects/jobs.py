@@ -89,12 +89,12 @@ class Cover:
         companions = map(self._companion, images or [Path()])
         return {str(path.resolve()) for path in (*images, *companions, *self.templates, self.dictionary) if path}
 
-    def _spacing(self, picture: Picture) -> tuple[float, ...] | None:
+    def spacing(self, stored: tuple[float, ...] | None, ndim: int) -> tuple[float, ...] | None:
+        """In `unit`: the one that was given, or else the file's."""
         if self.pixel_size is None:
-            return picture.spacing and tuple(side / MICROMETRES[self.unit] for side in picture.spacing)
-        if len(self.pixel_size) not in (1, len(picture.shape)):
-            axes = ",".join("ZYX"[-len(picture.shape) :])
-            raise InputError(f"the image is {len(picture.shape)}-D, so --pixel-size takes one size or {axes}")
+            return stored and tuple(side / MICROMETRES[self.unit] for side in stored)
+        if len(self.pixel_size) not in (1, ndim):
+            raise InputError(f"the image is {ndim}-D, so --pixel-size takes one size or {','.join('ZYX'[-ndim:])}")
         return self.pixel_size
 
     def _foreground(self, image: Path, picture: Picture) -> tuple[NDArray[Any] | None, dict[str, Any]]:
@@ -129,7 +129,7 @@ class Cover:
             self.diameter,
             inferred.pop("polarity", self.polarity),
             foreground=foreground,
-            spacing=self._spacing(picture),
+            spacing=self.spacing(picture.spacing, len(picture.shape)),
             unit=self.unit,
             mu=self.mu,
         )

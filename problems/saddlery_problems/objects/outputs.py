@@ -45,9 +45,9 @@ def _cell(column: str, value: Any) -> Any:
     return as_text(int(value) if isinstance(value, bool) else value)
 
 
-def write_table(path: Path, objects: Objects) -> None:
-    with _table(path, objects.columns) as table:
-        table.writerows({column: _cell(column, value) for column, value in row.items()} for row in objects.table)
+def write_table(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with _table(path, columns) as table:
+        table.writerows({column: _cell(column, value) for column, value in row.items()} for row in rows)
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
@@ -68,7 +68,7 @@ def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], fil
     table, shown = outputs.path("table", ".objects.csv"), Photo(np.asarray(overlay(objects, levels)))
     with ThreadPoolExecutor(1) as beside:
         saved = beside.submit(write_photo, outputs.path("overlay", ".overlay.png"), shown)
-        write_table(table, objects)
+        write_table(table, objects.columns, objects.table)
         write_labels(outputs.path("labels", ".labels.tif"), objects)
         if len(objects.shape) == 2:
             write_coco(outputs.path("coco", ".coco.json"), objects, file_name)

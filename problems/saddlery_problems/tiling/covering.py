@@ -1,6 +1,7 @@
 """`cover_tiles`: hand out the tasks, sum the certificate, and mend wider until the gap closes."""
 
 import json
+import logging
 import math
 import time
 import warnings
@@ -91,6 +92,8 @@ class _Rounds:
         """Cover or mend those of the boxes that no earlier run has."""
         new = [Patch(box, self._folder / f"{len(self.patches) + k}.h5") for k, box in enumerate(boxes)]
         due = [patch for patch in new if not patch.path.exists()]
+        if done := len(new) - len(due):
+            logging.getLogger("saddlery").info("Of the %s, %d of %d are done already.", label, done, len(new))
         if self.patches:
             self._all(label, [partial(self._tiling.mend, patch, self._under(patch.box)) for patch in due])
         else:
@@ -125,6 +128,7 @@ def cover_tiles(
     tol: float = 1e-4,
     *,
     levels: tuple[float, float] = (0.0, 1.0),
+    channel: int | str | None = None,
     tile: int | None = None,
     backend: str = "auto",
     workers: int | None = None,
@@ -136,6 +140,7 @@ def cover_tiles(
     Args:
         folder: For the finished tasks, about 5 bytes a pixel. Every worker must see it and the image by these paths.
         levels: The file's values for the background and for the objects. Between them the foreground is soft.
+        channel: Its number from 1, or its name, if the file has several.
         tile: The longest side of a tile. A worker needs about 300 bytes for each of its pixels.
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
@@ -143,7 +148,7 @@ def cover_tiles(
     require_number(tol, "tol")
     if not (np.isfinite(levels).all() and len(set(levels)) == len(levels) == 2):
         raise InputError(f"levels must be two different numbers; got {levels!r}")
-    source = Source(Path(foreground).resolve(), *map(float, levels))
+    source = Source(Path(foreground).resolve(), float(levels[0]), float(levels[1]), channel)
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
     tiling = Tiling(source, Box(0, 0, *source.shape()), checked, float(mu), float(tol), backend)
     reach = max(tiling.reach, 2)

@@ -1,7 +1,8 @@
 """`saddlery cover` on a huge image: settings from a sample of it, the tiled run, and a table."""
 
-import csv
+import glob
 import shutil
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,15 +14,16 @@ from skimage.filters import threshold_otsu
 from saddlery import InputError
 from saddlery.arrays import Floats
 from saddlery.commands.outputs import staged
-from saddlery.commands.summary import echo_json, values_line, written_lines
+from saddlery.commands.summary import echo_json, resumable, values_line, written_lines
 from saddlery.result import Record
-from saddlery_problems.image_commands import counted
+from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images.contrast import viewable
 from saddlery_problems.objects.arguments import is_label_image
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.finding import pose
-from saddlery_problems.objects.found import geometry
+from saddlery_problems.objects.found import geometry, physical_columns
 from saddlery_problems.objects.jobs import Cover
+from saddlery_problems.objects.outputs import write_table
 from saddlery_problems.objects.overlay import drawn
 from saddlery_problems.objects.pieces import Piece
 from saddlery_problems.objects.shapes import family
@@ -31,7 +33,6 @@ from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.sources import Source
 
 _SAMPLE, _SAMPLES = 768, 49
-_DECIMALS = 2
 
 
 def _busiest(source: Source) -> Box:
@@ -72,19 +73,25 @@ def _centred(template: Floats) -> Piece:
     return Piece((-(mask.shape[0] // 2), -(mask.shape[1] // 2)), mask)
 
 
-def _write_table(path: Path, found: TiledCovering, pieces: list[Piece]) -> None:
-    sizes = [geometry(piece, np.ones(2)) for piece in pieces]
-    with path.open("w", newline="") as file:
-        table = csv.DictWriter(file, ["id", *sizes[0], "template"])
-        table.writeheader()
-        for number, (k, row, column) in enumerate(found.placements[np.lexsort(found.placements.T[[2, 1]])].tolist(), 1):
-            cells = sizes[k] | {"x": sizes[k]["x"] + column, "y": sizes[k]["y"] + row}
-            table.writerow({"id": number, "template": k, **{name: round(cells[name], _DECIMALS) for name in cells}})
+def _write_table(path: Path, found: TiledCovering, pieces: list[Piece], spacing: Any, unit: str) -> None:
+    grids = [np.ones(2), *([np.broadcast_to(spacing, 2)] if spacing else [])]
+    sizes = [[geometry(piece, sides) for sides in grids] for piece in pieces]
+
+    def cells(k: int, row: int, column: int) -> dict[str, Any]:
+        in_pixels, *in_units = (
+            size | {"x": size["x"] + column * float(across), "y": size["y"] + row * float(down)}
+            for size, (down, across) in zip(sizes[k], grids, strict=True)
+        )
+        return in_pixels | {"template": k} | (physical_columns(in_units[0], unit) if in_units else {})
+
+    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])].tolist()
+    rows = ({"id": number} | cells(*placement) for number, placement in enumerate(placements, 1))
+    write_table(path, ["id", *cells(0, 0, 0)], rows)
 
 
 def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Box, sample: Floats) -> None:
     placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
-    shown = np.flatnonzero(box.holds(placements))
+    shown = np.flatnonzero(box.grown(max(max(piece.mask.shape) for piece in pieces) // 2).holds(placements))
     corners = placements[shown, 1:] - box[:2]
     moved = (
         pieces[k]._replace(corner=tuple(at + pieces[k].corner))
@@ -96,25 +103,32 @@ def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Bo
 def cover_by_tiles(
     image: Path, cover: Cover, levels: tuple[float, float] | None, out: Path, as_json: bool, **options: Any
 ) -> NoReturn:
-    sample = (source := Source(image)).values(box := _busiest(source))
+    source = Source(image, channel=cover.channel)
+    sample, spacing = source.values(box := _busiest(source)), cover.spacing(source.spacing(), 2)
     levels = levels or _levels(sample, cover)
     if levels[0] == levels[1]:
         raise click.BadParameter("the two levels must differ", param_hint="--levels")
-    templates, mu = _templates(Source(image, *levels).foreground(box), cover)
+    templates, mu = _templates(replace(source, ground=levels[0], objects=levels[1]).foreground(box), cover)
     origin = ascii([image.resolve(), source.stamp()])
     settings = ascii(
         [origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
     )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
-    found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **options)
+    with resumable():
+        found = cover_tiles(
+            image, templates, mu, folder, levels=levels, channel=cover.channel, progress=True, **options
+        )
     pieces = [_centred(np.asarray(template, float)) for template in templates]
-    with staged(image.name, out, origin) as outputs:
-        _write_table(outputs.path("table", ".objects.csv"), found, pieces)
+    with staged(output_name(image.name, {"channel": cover.channel}), out, origin) as outputs:
+        _write_table(outputs.path("table", ".objects.csv"), found, pieces, spacing, cover.unit)
         _write_sample(outputs.path("overlay", ".overlay.png"), found, pieces, box, sample)
     shutil.rmtree(folder)
+    for other in sorted(out.glob(f".{glob.escape(image.name)}.tiles-*")):
+        click.echo(f"{other} holds an unfinished run with other settings. Delete it unless that is to go on.", err=True)
     if as_json:
         names = "primal", "dual", "gap", "objective", "excess", "status", "tiles", "passes", "seconds"
         facts = {"count": len(found.placements), "levels": levels, "mu": mu, "overlay_box": box}
+        facts |= {"pixel_size": spacing, "unit": cover.unit}
         echo_json(facts | {name: getattr(found, name) for name in names} | outputs.files)
     else:
         settings = f"--levels {levels[0]:.6g} {levels[1]:.6g} --mu {mu:.1f}"
