@@ -97,7 +97,9 @@ def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Bo
         pieces[k]._replace(corner=tuple(at + pieces[k].corner))
         for k, at in zip(placements[shown, 0], corners, strict=True)
     )
-    drawn(viewable(sample), zip((shown + 1).tolist(), moved, strict=True), _SAMPLE).save(path, compress_level=3)
+    numbered = zip((shown + 1).tolist(), moved, strict=True)
+    visible = [(number, piece) for number, piece in numbered if piece.within(box.shape)[1].any()]
+    drawn(viewable(sample), visible, _SAMPLE).save(path, compress_level=3)
 
 
 def cover_by_tiles(
