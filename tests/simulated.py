@@ -25,6 +25,10 @@ from saddlery_problems.contours.halfdiscs import device_of, half_disc_distances
 TEMPLATES = [np.ones((3, 4)), np.tri(5)]
 
 
+def product(xp, first, second):
+    return first * second
+
+
 def steps(backend, problem, solver):
     with warnings.catch_warnings(action="ignore", category=saddlery.ConvergenceWarning):
         result = saddlery.solve(problem, solver, backend, max_iterations=3)
@@ -58,6 +62,7 @@ def answers(backend, width):
         K, rows, x = lowered.restricted_K(columns), MergedRows.of(lowered, columns, v), random.random(columns.shape)
         painted = backend.to_host(rows.K.apply(backend.asarray(x))) @ backend.to_host(rows.v)
         found = K.apply(backend.asarray(x)), K.adjoint(v), rows.K.adjoint(rows.v), rows.spread(rows.v)
+        found += (rows.K.adjoint(backend.run(product, rows.K.apply(backend.asarray(x)), rows.v)),)
         yield f"{name} working set", (painted, *map(backend.to_host, found))
     histograms = random.dirichlet([0.3] * 3, shape).transpose(2, 0, 1).astype(np.float32)
     yield "half discs", (np.float32(half_disc_distances(histograms, 3, device_of(backend))),)

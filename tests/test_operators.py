@@ -7,6 +7,7 @@ from scipy import signal, sparse
 from reference import bank_matrix
 from saddlery import InputError, Lowered, SaddleProblem
 from saddlery.functions import Box, Linear
+from saddlery.lowered import scaled
 from saddlery.operators import (
     Convolution,
     GridDifferences,
@@ -19,6 +20,10 @@ from saddlery.operators import (
 from saddlery.solvers.merged_rows import MergedRows
 from saddlery.testing import check_operator
 from saddlery.testing.strategies import OPERATORS, generators, shapes, template_lists
+
+
+def product(xp, first, second):
+    return first * second
 
 
 def both_ways(backend, K, x, v):
@@ -172,6 +177,11 @@ def test_a_working_set_on_a_backend_follows_the_matrix(backend, accuracy, templa
     check(K.adjoint(backend.asarray(v)), v.ravel() @ A)
     check(rows.K.adjoint(rows.v), v.ravel() @ A)
     check(rows.spread(rows.v), v)
+    painted = rows.K.apply(backend.asarray(x))
+    first = rows.K.adjoint(backend.run(product, painted, rows.v))
+    second = rows.K.adjoint(backend.run(product, painted, backend.run(scaled, rows.v, 2.0)))
+    check(first, (A @ x[0] * v.ravel()) @ A)
+    check(second, (A @ x[0] * v.ravel()) @ A * 2)
     sums = backend.to_host(rows.v) * random.random(rows.v.shape)
     spread = backend.to_host(rows.spread(backend.asarray(sums))).ravel()
     check(rows.K.adjoint(backend.asarray(sums)), spread @ A)

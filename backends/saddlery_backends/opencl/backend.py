@@ -123,7 +123,12 @@ class OpenCLBackend(Backend):
             found = self.host.run(formula, *map(self._on_host, arguments))
             return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
         results = tuple(map(self.device.empty, plan.shapes))
-        self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results)
+        if plan.fused.framed is None:
+            self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results)
+        else:
+            scratch = self.device.empty(plan.shapes[0])
+            self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results, scratch)
+            arguments[plan.fused.framed].frame.done(results[0], scratch)
         return results if plan.fused.is_tuple else results[0]
 
     def sums(self, formula: Formula, *arguments: Any) -> list[float]:
@@ -142,7 +147,11 @@ class OpenCLBackend(Backend):
         if (plan := self._plans.get((formula, summed, outline))) is not None:
             return plan, values
         layout = Layout.of(arguments)
-        if any(misfits := [isinstance(a, Inlined) and not layout.admits(a) for a in arguments]):
+        misfits = [isinstance(a, Inlined) and not layout.admits(a) for a in arguments]
+        framed = fusion.framed(arguments)
+        if summed or layout.grouped or sum(isinstance(a, Inlined) for a in arguments) > 1:  # a frame needs a plain loop
+            misfits = [misfit or place in framed for place, misfit in enumerate(misfits)]
+        if any(misfits):
             stored = [self.stored(a) if misfit else a for a, misfit in zip(arguments, misfits, strict=True)]
             return self._planned(formula, stored, summed)
         key = formula, summed, fusion.signature(layout, arguments)
@@ -154,7 +163,7 @@ class OpenCLBackend(Backend):
 
         group = self.device.group  # on a GPU a work-item takes 2 sites, or 32 for a sum
         chunk = group * (32 if summed else 2) if group > 1 else min(max(layout.n // 32, 256), 8192)
-        groups = -(-layout.width // chunk), layout.n // layout.width
+        groups = arguments[framed[0]].frame.groups if framed else -(-layout.width // chunk), layout.n // layout.width
         plan = _Plan(fused, groups, (layout.n, layout.width, chunk), tuple(map(layout.shape_of, fused.planes)))
         if len(self._plans) > 1000:  # a working set has new shapes every round
             self._plans.clear()

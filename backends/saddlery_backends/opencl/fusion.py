@@ -1,7 +1,7 @@
 """Turns a formula and its arguments into one kernel, with the operator that feeds it inlined."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,21 @@ from saddlery_backends.opencl.device import kernel_source
 from saddlery_backends.opencl.memory import DeviceArray
 from saddlery_backends.opencl.tracing import Traced, Tracer
 from saddlery_backends.preference import LARGEST_GROUP
+
+
+class Frame(NamedTuple):
+    """What an operator does around a formula's loop, in the same kernel, while a stretch of the sites is in cache.
+
+    `before` sets the `first` and the `stop` of each of the `groups`. `after` may read the first result as {result}.
+    Both, and the expressions, may use `scratch`, a new array with one element a site.
+    """
+
+    groups: int
+    definitions: str
+    before: str
+    after: str
+    done: Callable[[DeviceArray, DeviceArray], None]
+    """Gets that result and the scratch array."""
 
 
 class Inlined(NamedTuple):
@@ -27,6 +42,7 @@ class Inlined(NamedTuple):
     types: tuple[str, ...]
     inputs: tuple[DeviceArray | float, ...]
     width: int | None = None
+    frame: Frame | None = None
 
 
 class DeviceFunction(NamedTuple):
@@ -82,6 +98,10 @@ class Layout(NamedTuple):
         return (planes, *self.shape[1:]) if self.grouped else self.shape
 
 
+def framed(arguments: Sequence[Any]) -> list[int]:
+    return [place for place, a in enumerate(arguments) if isinstance(a, Inlined) and a.frame]
+
+
 def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | float]]:
     """All that decides the kernel and its launch, and the values to pass it. This runs for every launch."""
     outline: list[Hashable] = []
@@ -94,7 +114,9 @@ def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | floa
             outline.append((argument.signature, argument.shapes))
             values += argument.parameters
         elif isinstance(argument, Inlined):
-            outline.append((argument.shape, argument.expressions, argument.width))
+            outline.append(
+                (argument.shape, argument.expressions, argument.width, argument.frame and argument.frame.groups)
+            )
             values += argument.inputs
         else:
             outline.append(None)
@@ -109,7 +131,7 @@ def signature(layout: Layout, arguments: Sequence[Any]) -> Hashable:
         if isinstance(argument, DeviceFunction):
             return argument.signature, *map(of, argument.parameters)
         if isinstance(argument, Inlined):
-            return argument.expressions
+            return argument.expressions, argument.frame and argument.frame.before
         return layout.planes(argument) if isinstance(argument, DeviceArray) else 0
 
     return layout.grouped, *map(of, arguments)
@@ -130,11 +152,13 @@ class Fused(NamedTuple):
     planes: tuple[int, ...]
     """Of each result."""
     is_tuple: bool
+    framed: int | None
+    """The place of the argument whose frame it has."""
 
 
 def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bool) -> Fused | None:
     """The kernel that stores the formula's results, or adds them up. None if it cannot be traced."""
-    xp, declared = Tracer(layout.grouped), list[str]()
+    xp, declared, frames = Tracer(layout.grouped), list[str](), list[tuple[Frame, list[str]]]()
 
     def declare(c_type: str) -> str:
         declared.append(f"{c_type} a{len(declared)}")
@@ -146,6 +170,7 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
             return argument.function.map_parameters(lambda _: stand_in(next(parameters)))
         if isinstance(argument, Inlined):
             names = [declare(c_type) for c_type in argument.types]
+            frames.extend([(argument.frame, names)] if argument.frame else [])
             return xp.emit("{0}", Traced(xp, [e.format(*names) for e in argument.expressions]))
         if isinstance(argument, DeviceArray):
             name = declare("IN(real)")
@@ -160,11 +185,16 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
     except (TypeError, AttributeError):
         return None
 
-    before, after = [], []
+    source, before, after = kernel_source("fused"), [], []
     if not summed:
-        for parts in results:
-            name = declare("OUT(real)")
+        # In a frame, work-items read each other's results, which `restrict` would forbid.
+        outputs = [declare("global real *" if frames else "OUT(real)") for _ in results]
+        for name, parts in zip(outputs, results, strict=True):
             xp.lines += [f"{name}[i + {p} * n] = {part};" for p, part in enumerate(parts)]
+        for frame, names in frames:
+            source = frame.definitions + source
+            declared.append("global real *scratch")
+            before, after = [frame.before.format(*names)], [frame.after.format(*names, result=outputs[0])]
     else:
         name = declare("OUT(real)")
         before.append("local real shared[GROUP];")
@@ -173,7 +203,6 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
             xp.lines += [f"{{ IN_ANY_ORDER total{r} += {part}; }}" for part in parts]
             after.append(f"STORE_SUM(total{r}, {name}, {r});")
     pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
-    source = kernel_source("fused")
     for mark, text in pieces.items():
         source = source.replace(f"/* {mark} */", text if isinstance(text, str) else "\n".join(text))
-    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple))
+    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple), next(iter(framed(arguments)), None))

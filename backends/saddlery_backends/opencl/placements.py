@@ -6,6 +6,7 @@ is fixed.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,11 +15,23 @@ from saddlery import TooLargeError
 from saddlery.arrays import Array, Indices
 from saddlery.backend import Merged
 from saddlery_backends.opencl.device import kernel_source
-from saddlery_backends.opencl.fusion import DeviceFunction, Inlined
+from saddlery_backends.opencl.fusion import DeviceFunction, Frame, Inlined
 from saddlery_backends.opencl.memory import DeviceArray
 
 if TYPE_CHECKING:
     from saddlery_backends.opencl.bank import BankKernels
+
+_WAIT = "if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
+_PAINT = (
+    "local real shared[GROUP]; first = {0}[2 * get_group_id(0)]; stop = {0}[2 * get_group_id(0) + 2];"
+    "paint_line(shared, first, stop, {1}, {2}, {3}, {4}, scratch);" + _WAIT
+)
+_SUM = _WAIT + "sum_from_the_end(shared, first, stop, {result}, scratch);"
+
+
+@cache
+def _source() -> str:
+    return kernel_source("segments") + kernel_source("placements")
 
 
 class Placements:
@@ -37,14 +50,14 @@ class Placements:
     def apply(self, x: Array) -> DeviceArray:
         image = self._device.empty(self.kernels.bank.output_shape)
         arguments = *self.tables, self._backend.stored(x), image
-        self._device.launch(kernel_source("placements"), "paint_pixels", image.shape[:1], *arguments)
+        self._device.launch(_source(), "paint_pixels", image.shape[:1], *arguments)
         return image
 
     def adjoint(self, v: Array) -> DeviceArray:
         (sums, _), scores = self.kernels.prefix_sums(v), self._device.empty(self.shape)
         count = len(self.rows)
         arguments = count, sums.shape[1], self._placed, *self.kernels.runs, sums, scores
-        self._device.launch(kernel_source("placements"), "under_placements", self._device.groups(count), *arguments)
+        self._device.launch(_source(), "under_placements", self._device.groups(count), *arguments)
         return scores
 
 
@@ -69,7 +82,7 @@ class MergedPlacements:
     """The columns on segments of lines, as jumps and a running sum along each line."""
 
     def __init__(self, placements: Placements) -> None:
-        kernels, source = placements.kernels, kernel_source("placements")
+        kernels, source = placements.kernels, _source()
         self._backend, self._columns = kernels.backend, placements.shape
         device, (height, width), down = self._backend.device, kernels.bank.output_shape, kernels.bank.reach[0]
 
@@ -91,25 +104,31 @@ class MergedPlacements:
         arguments = *placements.tables, self._lines, shifts, segment_of, edges, *self._by_segment, ends
         device.launch(source, "list_jumps", device.groups(height), *arguments)
         self._by_column = device.upload(starts, np.int32), shifts, ends, kernels.runs[2]
-        self._rows, self._height, self._segments = (segments,), (height,), _Segments(kernels, edges, segment_of)
+        self._rows, self._height, self._segments = (segments,), height, _Segments(kernels, edges, segment_of)
+        self._summed: tuple[DeviceArray, DeviceArray] | None = None
 
-    def _along_lines(self, kernel: str, *inputs: DeviceArray) -> DeviceArray:
-        device = self._backend.device
-        result = device.empty(self._rows)
-        device.launch(kernel_source("placements"), kernel, self._height, self._lines, *inputs, result)
-        return result
+    def apply(self, x: Array) -> Inlined:
+        """The formula that reads it runs line by line, and leaves the suffix sums of its result for `adjoint`."""
+        inputs = self._lines, *self._by_segment, self._backend.stored(x)
+        types = "IN(int)", "IN(int)", "IN(int)", "IN(real)", "IN(real)"
+        frame = Frame(self._height, kernel_source("segments"), _PAINT, _SUM, self._keep_sums)
+        return Inlined(self._rows, ("scratch[i]",), types, inputs, frame=frame)
 
-    def apply(self, x: Array) -> DeviceArray:
-        return self._along_lines("paint_segments", *self._by_segment, self._backend.stored(x))
+    def _keep_sums(self, v: DeviceArray, sums: DeviceArray) -> None:
+        self._summed = v, sums
 
     def adjoint(self, v: Array) -> Inlined:
-        inputs = *self._by_column, self._along_lines("suffix_sums", self._backend.stored(v))
+        v, device = self._backend.stored(v), self._backend.device
+        if self._summed is not None and self._summed[0] is v:
+            sums = self._summed[1]
+        else:
+            device.launch(_source(), "suffix_sums", (self._height,), self._lines, v, sums := device.empty(self._rows))
         types = "IN(int)", "IN(int)", "IN(int)", "IN(real)", "IN(real)"
-        return Inlined(self._columns, ("under_runs({0}, {1}, {2}, {3}, {4}, i)",), types, inputs)
+        return Inlined(self._columns, ("under_runs({0}, {1}, {2}, {3}, {4}, i)",), types, (*self._by_column, sums))
 
     def merged(self, h: DeviceFunction) -> Merged:
         """For templates that are nowhere negative, and a `Linear` h with one slope."""
-        slope, *bounds, _ = h.parameters
-        lower, upper = (self._backend.stored(self._segments.apply(bound)) for bound in bounds)
+        (slope, *bounds, _), stored = h.parameters, self._backend.stored
+        lower, upper = (stored(self._segments.apply(bound)) for bound in bounds)
         h = DeviceFunction.of(h.function, (slope, lower, upper, 0.0))
-        return Merged(self, h, self._segments, lambda rows, columns: (self.apply(columns), self.adjoint(rows)))
+        return Merged(self, h, self._segments, lambda rows, columns: (stored(self.apply(columns)), self.adjoint(rows)))

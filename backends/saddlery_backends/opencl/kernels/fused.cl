@@ -57,8 +57,8 @@ INLINE real window_difference(global const real *x, global const int *offsets, c
 
 kernel void fused(const long n, const long width, const long chunk, /* PARAMETERS */) {
     const int item = get_local_id(0);
-    const long row = get_global_id(1), first = get_group_id(0) * chunk;
-    const long stop = first + chunk < width ? first + chunk : width;
+    const long row = get_global_id(1);
+    long first = get_group_id(0) * chunk, stop = first + chunk < width ? first + chunk : width;
     /* BEFORE */
     for (long column = first + item; column < stop; column += GROUP) {
         const long i = row * width + column;

@@ -94,39 +94,8 @@ kernel void list_jumps(TABLES, IN(int) lines, IN(int) shifts, global int *marks,
     for (int s = first; s < next; ++s) owners[offsets[s]] |= 1;
 }
 
-// K x on the segments: the running sum of the jumps. One work-group takes a line, and each work-item a stretch.
-kernel void paint_segments(IN(int) lines, IN(int) offsets, IN(int) owners, IN(real) jumps, IN(real) x,
-                           OUT(real) painted) {
-    local real shared[GROUP];
-    const long line = get_group_id(0), item = get_local_id(0);
-    const long start = SHARE(lines[2 * line], lines[2 * line + 2], item);
-    const long stop = SHARE(lines[2 * line], lines[2 * line + 2], item + 1), last = offsets[stop];
-    real sum = 0;
-    long e = offsets[start], s = start - 1;
-    for (; e + 1 < last; e += 2) { // two at a time, so that each addition to the sum has time to finish
-        const uint first = owners[e], second = owners[e + 1];
-        const real jump = jumps[e] * x[first >> 1], both = jump + jumps[e + 1] * x[second >> 1];
-        painted[s += first & 1] = sum + jump;
-        painted[s += second & 1] = sum += both;
-    }
-    if (e < last) painted[stop - 1] = sum += jumps[e] * x[owners[e] >> 1];
-    const real earlier = sum_of_earlier(shared, sum);
-    if (GROUP > 1)
-        for (long s = start; s < stop; ++s) painted[s] += earlier;
-}
-
-// The adjoint of that running sum. The first work-item takes the end of the line.
+// One work-group a line.
 kernel void suffix_sums(IN(int) lines, IN(real) v, OUT(real) sums) {
     local real shared[GROUP];
-    const long line = get_group_id(0), item = GROUP - 1 - get_local_id(0);
-    const long start = SHARE(lines[2 * line], lines[2 * line + 2], item);
-    const long stop = SHARE(lines[2 * line], lines[2 * line + 2], item + 1);
-    real sum = sum_of_earlier(shared, range_sum(v, start, stop));
-    long s = stop - 1;
-    for (; s > start; s -= 2) {
-        const real first = v[s], both = first + v[s - 1];
-        sums[s] = sum + first;
-        sums[s - 1] = sum += both;
-    }
-    if (s == start) sums[s] = sum + v[s];
+    sum_from_the_end(shared, lines[2 * get_group_id(0)], lines[2 * get_group_id(0) + 2], v, sums);
 }
