@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from saddlery import EmbeddingProblem, EnergyResult, InputError, Sequel, solve
 from saddlery.arrays import Floats, Indices, require_count
 from saddlery.embedding.graphs import by_first_appearance
+from saddlery_problems.embedding.threads import single_threaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Embedding:
         Y, owners = point["values"], point.get("pieces", slice(None))
         if k > (most := len(np.unique(np.round(Y / np.abs(Y).max(), 9), axis=0))):
             raise InputError(f"k is {k}, but the embedding has only {most} different points; raise dim")
-        clusters = k_means(Y / np.abs(Y).max(), graph.degrees / graph.degrees.max(), k, self.problem.seed, tries=5)
+        with single_threaded():
+            clusters = k_means(Y / np.abs(Y).max(), graph.degrees / graph.degrees.max(), k, self.problem.seed, tries=5)
         return by_first_appearance(clusters[owners]).reshape(self.problem.graph.shape)
 
 
@@ -73,4 +75,5 @@ def embed(
     The arguments are those of `EmbeddingProblem`. `options` go to `solve`: `solver`, `backend`, `checkpoint` and so on.
     """
     problem = EmbeddingProblem(affinity, dim, start, pieces, p, seed)
-    return Embedding(problem, solve(problem, sequel=Sequel("embedding", {}), **options))
+    with single_threaded():
+        return Embedding(problem, solve(problem, sequel=Sequel("embedding", {}), **options))

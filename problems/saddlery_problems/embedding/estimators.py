@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from saddlery import InputError
 from saddlery.arrays import Floats, Indices, require_count
 from saddlery_problems.embedding.embedding import Embedding, embed
-from saddlery_problems.embedding.threads import single_threaded
 
 
 def _first_equals(X: Any) -> Indices:
@@ -81,8 +80,7 @@ class _OnGraph(BaseEstimator):  # type: ignore[misc]
             pairs = sparse.coo_array(W)
             self.affinity_matrix_ = sparse.csr_array((pairs.data, self._distinct[np.array(pairs.coords)]), (size, size))
         seed = int(check_random_state(self.random_state).randint(2**31))
-        with single_threaded():
-            found = embed(W, dim, p=self.p, seed=seed, solver=self.solver, backend=self.backend)
+        found = embed(W, dim, p=self.p, seed=seed, solver=self.solver, backend=self.backend)
         self.embedding_, self.energy_, self.violation_ = found.embedding[nodes], found.energy, found.violation
         return found, nodes
 
@@ -166,6 +164,5 @@ class PiecewiseFlatClustering(ClusterMixin, _OnGraph):  # type: ignore[misc]
             raise InputError(f"n_clusters is {self.n_clusters}, but there are only {X.shape[0]} samples")
         dim = max(self.n_clusters - 1, 1) if self.n_components is None else self.n_components
         found, nodes = self._embedded(X, dim)
-        with single_threaded():
-            self.labels_ = found.labels(self.n_clusters)[nodes]
+        self.labels_ = found.labels(self.n_clusters)[nodes]
         return self

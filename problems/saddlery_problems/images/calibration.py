@@ -55,7 +55,11 @@ def series_calibration(file: tifffile.TiffFile, series: int) -> tuple[dict[str, 
 
 def ngff_spacing(pyramid: dict[str, Any]) -> dict[str, float]:
     """Of the finest level in an entry of OME-Zarr's `multiscales`, whose own scale applies to all levels."""
-    steps = [step for part in (pyramid, *pyramid["datasets"][:1]) for step in part.get("coordinateTransformations", ())]
+    steps = [
+        step
+        for part in (pyramid, *pyramid.get("datasets", [])[:1])
+        for step in part.get("coordinateTransformations", ())
+    ]
     scales = zip(*(step["scale"] for step in steps if "scale" in step), strict=False)
     axes = [axis for axis in pyramid["axes"] if isinstance(axis, dict)]
     sizes = {a["name"].upper(): _length(math.prod(s), a.get("unit")) for a, s in zip(axes, scales, strict=False)}
