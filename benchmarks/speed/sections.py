@@ -190,7 +190,8 @@ SECTIONS: dict[str, Feature | Study] = {
     ),
     "step": Feature(
         "A general solver's step",
-        "One `halpern` iteration of denoising: a tenth of ten iterations and one check of the gap.",
+        "One `halpern` iteration of denoising: a tenth of ten iterations and one check of the gap. The usual "
+        "size fits in the processor's cache and the largest does not, so the growth varies from run to run.",
         inputs.noisy,
         three((160, 160), (512, 512), (1619, 1619)),
         calls.step,
