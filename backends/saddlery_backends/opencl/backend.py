@@ -32,6 +32,8 @@ class _Plan(NamedTuple):
     sizes: tuple[int, int, int]
     """The sites, those in a row, and those in a work-group's stretch of a row."""
     shapes: tuple[Shape, ...]
+    framed: int | None
+    """The place of the argument whose frame the kernel has."""
 
 
 def _same(xp: Namespace, array: Array) -> Array:
@@ -123,12 +125,12 @@ class OpenCLBackend(Backend):
             found = self.host.run(formula, *map(self._on_host, arguments))
             return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
         results = tuple(map(self.device.empty, plan.shapes))
-        if plan.fused.framed is None:
+        if plan.framed is None:
             self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results)
         else:
             scratch = self.device.empty(plan.shapes[0])
             self.device.launch(plan.fused.source, "fused", plan.groups, *plan.sizes, *values, *results, scratch)
-            arguments[plan.fused.framed].frame.done(results[0], scratch)
+            arguments[plan.framed].frame.done(results[0], scratch)
         return results if plan.fused.is_tuple else results[0]
 
     def sums(self, formula: Formula, *arguments: Any) -> list[float]:
@@ -147,12 +149,11 @@ class OpenCLBackend(Backend):
         if (plan := self._plans.get((formula, summed, outline))) is not None:
             return plan, values
         layout = Layout.of(arguments)
-        misfits = [isinstance(a, Inlined) and not layout.admits(a) for a in arguments]
-        framed = fusion.framed(arguments)
-        if summed or layout.grouped or sum(isinstance(a, Inlined) for a in arguments) > 1:  # a frame needs a plain loop
-            misfits = [misfit or place in framed for place, misfit in enumerate(misfits)]
-        if any(misfits):
-            stored = [self.stored(a) if misfit else a for a, misfit in zip(arguments, misfits, strict=True)]
+        inlined = {place: a for place, a in enumerate(arguments) if isinstance(a, Inlined)}
+        takes_a_frame = not summed and not layout.grouped and len(inlined) == 1
+        misfits = [place for place, a in inlined.items() if not layout.admits(a) or (a.frame and not takes_a_frame)]
+        if misfits:
+            stored = [self.stored(a) if place in misfits else a for place, a in enumerate(arguments)]
             return self._planned(formula, stored, summed)
         key = formula, summed, fusion.signature(layout, arguments)
         traced = _BUILT_IN if key in _BUILT_IN or fusion.is_built_in(key) else self._traced
@@ -163,8 +164,10 @@ class OpenCLBackend(Backend):
 
         group = self.device.group  # on a GPU a work-item takes 2 sites, or 32 for a sum
         chunk = group * (32 if summed else 2) if group > 1 else min(max(layout.n // 32, 256), 8192)
-        groups = arguments[framed[0]].frame.groups if framed else -(-layout.width // chunk), layout.n // layout.width
-        plan = _Plan(fused, groups, (layout.n, layout.width, chunk), tuple(map(layout.shape_of, fused.planes)))
+        framed = next((place for place, a in inlined.items() if a.frame), None)
+        across = -(-layout.width // chunk) if framed is None else arguments[framed].frame.groups
+        sizes, shapes = (layout.n, layout.width, chunk), tuple(map(layout.shape_of, fused.planes))
+        plan = _Plan(fused, (across, layout.n // layout.width), sizes, shapes, framed)
         if len(self._plans) > 1000:  # a working set has new shapes every round
             self._plans.clear()
         self._plans[formula, summed, outline] = plan

@@ -98,10 +98,6 @@ class Layout(NamedTuple):
         return (planes, *self.shape[1:]) if self.grouped else self.shape
 
 
-def framed(arguments: Sequence[Any]) -> list[int]:
-    return [place for place, a in enumerate(arguments) if isinstance(a, Inlined) and a.frame]
-
-
 def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | float]]:
     """All that decides the kernel and its launch, and the values to pass it. This runs for every launch."""
     outline: list[Hashable] = []
@@ -152,8 +148,6 @@ class Fused(NamedTuple):
     planes: tuple[int, ...]
     """Of each result."""
     is_tuple: bool
-    framed: int | None
-    """The place of the argument whose frame it has."""
 
 
 def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bool) -> Fused | None:
@@ -170,7 +164,8 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
             return argument.function.map_parameters(lambda _: stand_in(next(parameters)))
         if isinstance(argument, Inlined):
             names = [declare(c_type) for c_type in argument.types]
-            frames.extend([(argument.frame, names)] if argument.frame else [])
+            if argument.frame:
+                frames.append((argument.frame, names))
             return xp.emit("{0}", Traced(xp, [e.format(*names) for e in argument.expressions]))
         if isinstance(argument, DeviceArray):
             name = declare("IN(real)")
@@ -205,4 +200,4 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
     pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
     for mark, text in pieces.items():
         source = source.replace(f"/* {mark} */", text if isinstance(text, str) else "\n".join(text))
-    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple), next(iter(framed(arguments)), None))
+    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple))

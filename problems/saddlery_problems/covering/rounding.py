@@ -73,8 +73,10 @@ class _Search:
             if now - relaxed > 0.02 * cost.min():
                 programs.append((members, (matrix, cost, lack, worth)))
                 hope += now - relaxed
+        if hope < least_gain:
+            return False
         improved = False
-        for members, program in programs if hope >= least_gain else []:
+        for members, program in programs:
             if (choice := best_choice(*program)) is not None:
                 flips = members[choice != self.chosen[members]]
                 improved |= self._keep_if_better(flips, sum(map(self._flip, flips)))

@@ -12,7 +12,7 @@ import numpy as np
 from skimage.filters import threshold_otsu
 
 from saddlery import InputError
-from saddlery.arrays import Floats
+from saddlery.arrays import Floats, Indices
 from saddlery.commands.outputs import staged
 from saddlery.commands.summary import echo_json, resumable, values_line, written_lines
 from saddlery.result import Record
@@ -28,7 +28,7 @@ from saddlery_problems.objects.overlay import drawn
 from saddlery_problems.objects.pieces import Piece
 from saddlery_problems.objects.shapes import family
 from saddlery_problems.objects.thresholds import find_foreground
-from saddlery_problems.tiling.covering import TiledCovering, cover_tiles
+from saddlery_problems.tiling.covering import cover_tiles
 from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.sources import Source
 
@@ -73,24 +73,26 @@ def _centred(template: Floats) -> Piece:
     return Piece((-(mask.shape[0] // 2), -(mask.shape[1] // 2)), mask)
 
 
-def _write_table(path: Path, found: TiledCovering, pieces: list[Piece], spacing: Any, unit: str) -> None:
-    grids = [np.ones(2), *([np.broadcast_to(spacing, 2)] if spacing else [])]
-    sizes = [[geometry(piece, sides) for sides in grids] for piece in pieces]
+def _moved(size: dict[str, float], down: float, across: float) -> dict[str, float]:
+    return size | {"x": size["x"] + across, "y": size["y"] + down}
+
+
+def _write_table(
+    path: Path, placements: Indices, pieces: list[Piece], spacing: tuple[float, ...] | None, unit: str
+) -> None:
+    sides = np.broadcast_to(spacing or 1.0, 2)
+    in_pixels, in_units = ([geometry(piece, grid) for piece in pieces] for grid in (np.ones(2), sides))
+    down, across = sides.tolist()
 
     def cells(k: int, row: int, column: int) -> dict[str, Any]:
-        in_pixels, *in_units = (
-            size | {"x": size["x"] + column * float(across), "y": size["y"] + row * float(down)}
-            for size, (down, across) in zip(sizes[k], grids, strict=True)
-        )
-        return in_pixels | {"template": k} | (physical_columns(in_units[0], unit) if in_units else {})
+        physical = physical_columns(_moved(in_units[k], row * down, column * across), unit) if spacing else {}
+        return _moved(in_pixels[k], row, column) | {"template": k} | physical
 
-    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])].tolist()
-    rows = ({"id": number} | cells(*placement) for number, placement in enumerate(placements, 1))
+    rows = ({"id": number} | cells(*placement) for number, placement in enumerate(placements.tolist(), 1))
     write_table(path, ["id", *cells(0, 0, 0)], rows)
 
 
-def _write_sample(path: Path, found: TiledCovering, pieces: list[Piece], box: Box, sample: Floats) -> None:
-    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
+def _write_sample(path: Path, placements: Indices, pieces: list[Piece], box: Box, sample: Floats) -> None:
     shown = np.flatnonzero(box.grown(max(max(piece.mask.shape) for piece in pieces) // 2).holds(placements))
     corners = placements[shown, 1:] - box[:2]
     moved = (
@@ -121,9 +123,10 @@ def cover_by_tiles(
             image, templates, mu, folder, levels=levels, channel=cover.channel, progress=True, **options
         )
     pieces = [_centred(np.asarray(template, float)) for template in templates]
+    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
     with staged(output_name(image.name, {"channel": cover.channel}), out, origin) as outputs:
-        _write_table(outputs.path("table", ".objects.csv"), found, pieces, spacing, cover.unit)
-        _write_sample(outputs.path("overlay", ".overlay.png"), found, pieces, box, sample)
+        _write_table(outputs.path("table", ".objects.csv"), placements, pieces, spacing, cover.unit)
+        _write_sample(outputs.path("overlay", ".overlay.png"), placements, pieces, box, sample)
     shutil.rmtree(folder)
     for other in sorted(out.glob(f".{glob.escape(image.name)}.tiles-*")):
         click.echo(f"{other} holds an unfinished run with other settings. Delete it unless that is to go on.", err=True)
