@@ -1,1 +1,1 @@
-"""The built-in backends: `numpy`, `scipy` and `opencl`."""
+"""The built-in backends: `numpy`, `scipy`, `native` and `opencl`."""

@@ -29,6 +29,13 @@ def _scipy(device: str | None) -> Backend:
     return ScipyBackend()
 
 
+def _native(device: str | None) -> Backend:
+    from saddlery_backends.native import NativeBackend
+
+    _refuse_device("native", device)
+    return NativeBackend()
+
+
 def _opencl(device: str | None) -> Backend:
     try:
         from saddlery_backends.opencl import OpenCLBackend
@@ -38,18 +45,25 @@ def _opencl(device: str | None) -> Backend:
     return OpenCLBackend(wanted or None, "single") if last == "float32" else OpenCLBackend(device)
 
 
+def _trusted_gpu(tol: float) -> Backend:
+    from saddlery_backends.gpus import trusted_gpu
+
+    return trusted_gpu(tol)
+
+
 def _opencl_devices() -> dict[str, str]:
-    from saddlery_backends.opencl.device import listed
+    from saddlery_backends.opencl.devices import listed
 
     return listed()
 
 
 @hookimpl
 def saddlery_backends() -> dict[str, BackendEntry]:
-    from saddlery_backends.preference import opencl_preference
+    from saddlery_backends.preference import native_preference, opencl_preference
 
     return {
         "numpy": BackendEntry(_numpy),
         "scipy": BackendEntry(_scipy, lambda problem, solver: 1.0),
-        "opencl": BackendEntry(_opencl, opencl_preference, _opencl_devices),
+        "native": BackendEntry(_native, native_preference),
+        "opencl": BackendEntry(_opencl, opencl_preference, _opencl_devices, _trusted_gpu),
     }

@@ -1,11 +1,10 @@
-"""When `auto` prefers OpenCL. It is decided without importing PyOpenCL, and never by timing."""
+"""When `auto` prefers compiled kernels. It goes by the problem alone, and never by timing."""
 
 from typing import Any
 
 from scipy import sparse
 
 from saddlery import SaddleProblem
-from saddlery.hooks import single_run
 from saddlery.operators import (
     Convolution,
     GridDifferences,
@@ -35,22 +34,21 @@ def _gains_from_kernels(operator: Operator, most_runs: int) -> bool:
     return isinstance(operator, Convolution | GridDifferences | WindowDifferences)
 
 
-def _is_slow_on_the_host(operator: Operator) -> bool:
-    if isinstance(operator, Scaled):
-        return _is_slow_on_the_host(operator.operator)
-    if isinstance(operator, Stack):
-        return any(map(_is_slow_on_the_host, operator.operators))
-    return not isinstance(operator, GridDifferences | WindowDifferences)
+def _suits_kernels(problem: SaddleProblem, solver: Solver[Any], least_columns: int, least_elements: int) -> bool:
+    K = problem.K
+    if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
+        is_large, most_runs = isinstance(K, TemplateBank) and K.input_size >= least_columns, 900
+    else:
+        is_large, most_runs = K.input_size + K.output_size >= least_elements, 300
+    sides = (problem.g, K.input_shape), (problem.h, K.output_shape)
+    is_unrolled = not any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides)
+    return is_large and is_unrolled and _gains_from_kernels(K, most_runs)
+
+
+def native_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
+    return 2.0 if _suits_kernels(problem, solver, 10_000, 2_000) else 0.0
 
 
 def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
-    """Starting OpenCL takes some tenths of a second. A command must earn that back; a program pays it only once."""
-    K, once = problem.K, single_run.get()
-    if isinstance(solver, WorkingSet):  # a matrix's working set is small, whatever the matrix
-        large, most_runs = isinstance(K, TemplateBank) and K.input_size >= (6_000_000 if once else 30_000), 900
-    else:
-        least = (70_000 if _is_slow_on_the_host(K) else 450_000) if once else 6_000
-        large, most_runs = K.input_size + K.output_size >= least, 300
-    sides = (problem.g, K.input_shape), (problem.h, K.output_shape)
-    is_unrolled = not any(f.grouped and shape[0] > LARGEST_GROUP for f, shape in sides)
-    return 2.0 if large and is_unrolled and _gains_from_kernels(K, most_runs) else 0.0
+    """Starting a GPU takes some tenths of a second, so it gets what would take `native` longer than that."""
+    return 3.0 if _suits_kernels(problem, solver, 30_000_000, 2_000_000) else 0.0

@@ -1,9 +1,7 @@
-"""The fast path that needs no driver: threaded sparse products, and threaded FFTs for template banks."""
+"""The fast path that needs no compiler: threaded sparse products, and threaded FFTs for template banks."""
 
 import copy
 import itertools
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +10,7 @@ from scipy import sparse
 from saddlery import LinearMap
 from saddlery.arrays import Floats, Shape
 from saddlery.operators import GraphDifferences, Matrix, Operator, Scaled, Stack, TemplateBank
+from saddlery.threads import in_threads, thread_count
 from saddlery_backends.numpy import NumpyBackend
 
 if TYPE_CHECKING:
@@ -24,14 +23,13 @@ class _Rows:
     """A sparse matrix in bands of rows. SciPy lets go of the GIL during a product, so bands run in threads."""
 
     def __init__(self, matrix: sparse.csr_array, shape: Shape) -> None:
-        count = max(1, min(os.cpu_count() or 1, matrix.nnz // _ENTRIES_A_THREAD))
+        count = max(1, min(thread_count(), matrix.nnz // _ENTRIES_A_THREAD))
         cuts = np.searchsorted(matrix.indptr, np.arange(1, count) * matrix.nnz // count)
         self._bands = [matrix[a:b] for a, b in itertools.pairwise([0, *cuts, matrix.shape[0]])]
-        self._threads, self._shape = ThreadPoolExecutor(count), shape
+        self._shape = shape
 
     def times(self, x: Floats) -> Floats:
-        others = [self._threads.submit(band.dot, x.ravel()) for band in self._bands[1:]]
-        parts = [self._bands[0] @ x.ravel(), *(other.result() for other in others)]
+        parts = in_threads(lambda band: band @ x.ravel(), self._bands, len(self._bands))
         return np.reshape(np.concatenate(parts), self._shape)
 
 

@@ -10,6 +10,7 @@ from scipy import fft
 from saddlery import PricingMap
 from saddlery.arrays import Floats, Indices, Shape
 from saddlery.operators import TemplateBank
+from saddlery.threads import thread_count
 
 _Window = tuple[slice, ...]
 
@@ -33,7 +34,7 @@ class TiledBank(PricingMap):
     def __init__(self, bank: TemplateBank) -> None:
         self._bank, self.output_shape = bank, bank.output_shape
         self._tile, self._frame = _tiling(bank)
-        self._workers = -1 if len(bank.templates) * math.prod(self._frame) > _BATCH // 4 else 1
+        self._workers = thread_count() if len(bank.templates) * math.prod(self._frame) > _BATCH // 4 else 1
         self._conjugates = fft.rfft2(bank.wrapped(self._frame), workers=self._workers)
         np.conjugate(self._conjugates, out=self._conjugates)
         size = max(2, _BATCH // math.prod(self._frame))

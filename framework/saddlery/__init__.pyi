@@ -6,7 +6,7 @@ from .comparing.grid import compare
 from .comparing.results import Comparison
 from .embedding import EmbeddingProblem, GridGraph
 from .energy import Assessment, EnergyProblem
-from .errors import BackendUnavailableError, ConvergenceWarning, InputError, SaddleryError, TooLargeError
+from .errors import BackendUnavailableError, ConvergenceWarning, DeviceError, InputError, SaddleryError, TooLargeError
 from .hooks import BackendEntry, hookimpl
 from .lowered import Lowered, Point
 from .problem import SaddleProblem
@@ -24,6 +24,7 @@ __all__ = [
     "Checkpoint",
     "Comparison",
     "ConvergenceWarning",
+    "DeviceError",
     "EmbeddingProblem",
     "EnergyProblem",
     "EnergyResult",

@@ -56,6 +56,8 @@ class Backend(ABC):
     """Runs solvers' formulas and operators somewhere. One instance serves one thread."""
 
     name: str
+    is_volatile = False
+    """Whether a fault of its device can take its arrays along. `auto` then keeps a recent copy on the host."""
 
     @property
     def description(self) -> str:

@@ -9,12 +9,13 @@ from typing import Any
 
 import click
 
-from saddlery import hooks, registry
+from saddlery import registry
 from saddlery.commands.batch import Batch
 from saddlery.commands.options import shared_options
 from saddlery.commands.outputs import Outputs
 from saddlery.commands.solving import Job, solving_command
 from saddlery.errors import SaddleryError
+from saddlery.threads import thread_count
 
 __all__ = ["Batch", "Job", "Outputs", "main", "shared_options", "solving_command"]
 
@@ -41,8 +42,8 @@ class _Shell(click.Group):
             return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
-        token = hooks.single_run.set(True)
         try:
+            thread_count()  # before any library starts its own
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
@@ -50,8 +51,6 @@ class _Shell(click.Group):
             raise
         except (SaddleryError, OSError, MemoryError) as error:
             raise click.ClickException(str(error) or "out of memory") from error
-        finally:
-            hooks.single_run.reset(token)
 
 
 @click.group(cls=_Shell, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

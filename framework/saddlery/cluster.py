@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from saddlery.arrays import require_count
 from saddlery.errors import InputError
+from saddlery.threads import SETTING, thread_count
 
 T = TypeVar("T")
 
@@ -68,6 +69,7 @@ def crew(workers: int | None = None, scheduler: Any = None) -> Iterator[Crew]:
             local = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
+                env={SETTING: str(max(thread_count() // workers, 1))},
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",  # the scheduler serves HTTP even without its dashboard
                 scheduler_kwargs={"dashboard": False},

@@ -17,5 +17,9 @@ class BackendUnavailableError(SaddleryError, RuntimeError):
     """A backend is installed but cannot run on this machine."""
 
 
+class DeviceError(BackendUnavailableError):
+    """A backend's device or compiler has failed. A run that `auto` placed there moves to the next backend."""
+
+
 class ConvergenceWarning(UserWarning):
     """A run stopped before its gap reached the tolerance."""

@@ -6,7 +6,6 @@ Every plugin module is imported on every start, so keep heavy imports inside the
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
 hookspec = pluggy.HookspecMarker("saddlery")
 hookimpl = pluggy.HookimplMarker("saddlery")
 
-single_run = ContextVar("single_run", default=False)
-"""True under a command with one input, where one solve alone must earn back a backend's start-up."""
-
 
 class BackendEntry(NamedTuple):
     """A backend that is not started yet."""
@@ -34,9 +30,11 @@ class BackendEntry(NamedTuple):
     create: Callable[[str | None], Backend]
     """Takes what follows the colon in "name:device", if anything. It may raise `BackendUnavailableError`."""
     preference: Callable[[SaddleProblem, Solver[Any]], float] = lambda problem, solver: 0.0
-    """`auto` takes the highest that can run, and never one at 0. `scipy` is 1."""
+    """`auto` takes the highest that can run, and never one at 0. `scipy` is 1, `native` 2 and a GPU 3."""
     devices: Callable[[], Mapping[str, str]] = dict
     """For `saddlery plugins`: what may follow the colon, each with a description."""
+    automatic: Callable[[float], Backend] | None = None
+    """What `auto` calls in place of `create`, with the run's tolerance, if it should not take just any device."""
 
 
 @hookspec

@@ -106,13 +106,15 @@ class Run:
             self.referee = Certificate(self.lowered, judge)
         self.lowered.tol = stopping.tol
         self._started, self._earlier_seconds = time.perf_counter(), 0.0
+        self._earlier_backends = ""
 
     def seconds(self) -> float:
         """The clock of the history and the time limit."""
         return time.perf_counter() - self._started
 
-    def begin(self, state: Any) -> None:
-        if not self._check(state):
+    def begin(self, state: Any = None) -> None:
+        """From the solver's first state, which the caller may have made already."""
+        if not self._check(self.solver.init(self.lowered) if state is None else state):
             raise SaddleryError(
                 "the objective is not a number at the start; check the data's scale, and test any function of your own "
                 "with saddlery.testing"
@@ -123,6 +125,16 @@ class Run:
         self._earlier_seconds = history[-1].seconds
         self.history = history[:-1]
         self._record(state)
+
+    def take_over(self, failed: "Run") -> None:
+        """Keep the clock of a run whose device failed, and name that device in the result."""
+        self._started, self._earlier_seconds = failed._started, failed._earlier_seconds
+        self._earlier_backends = f" after {failed.backends}"
+
+    @property
+    def backends(self) -> str:
+        """What has run this."""
+        return f"{self.lowered.backend.description}{self._earlier_backends}"
 
     def step(self, limit: int) -> Any:
         """The solver's next state."""
@@ -138,7 +150,7 @@ class Run:
         with signals if keeper else nullcontext():
             with suppress(KeyboardInterrupt), progress_bar(self.solver.name, self.stopping.tol, progress) as show:
                 while status is None:
-                    status = self._verdict()
+                    status = self.verdict()
                     if keeper and status is None:
                         keeper(self, None)
                     with _saving_on_failure(self, keeper):
@@ -158,7 +170,7 @@ class Run:
         state = self.step(self.stopping.max_iterations - before.iteration)
         if not self._check(state):
             return Status.NON_FINITE
-        return self._verdict() or self.referee.exhausted if state.iteration == before.iteration else None
+        return self.verdict() or self.referee.exhausted if state.iteration == before.iteration else None
 
     def _check(self, state: Any) -> bool:
         with np.errstate(all="ignore"):
@@ -171,7 +183,7 @@ class Run:
         self.history.append(Record(state.iteration, self._earlier_seconds + self.seconds(), *self.referee.values()))
         self.snapshot = Snapshot(state, self.referee.held, len(self.history))
 
-    def _verdict(self) -> Status | None:
+    def verdict(self) -> Status | None:
         record, stopping = self.history[-1], self.stopping
         if record.gap <= stopping.tol or record.primal - record.dual <= stopping.atol:
             return Status.CONVERGED
@@ -189,6 +201,6 @@ class Run:
             iterations=self.history[checks - 1].iteration,
             seconds=self._earlier_seconds + self.seconds(),
             solver=self.solver.name,
-            backend=self.lowered.backend.description,
+            backend=self.backends,
             history=tuple(self.history[:checks]),
         )

@@ -10,7 +10,7 @@ from typing import Any, overload
 
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
-from saddlery.choosing import choose_backend, choose_solver
+from saddlery.choosing import choose_solver
 from saddlery.energy import EnergyProblem, Problem
 from saddlery.errors import ConvergenceWarning, InputError
 from saddlery.loop import Run, Stopping
@@ -18,6 +18,7 @@ from saddlery.problem import SaddleProblem
 from saddlery.result import SUCCESSES, Ending, EnergyResult, Record, Result, Status
 from saddlery.sequel import Sequel
 from saddlery.solvers import Method
+from saddlery.supervising import Supervisor
 
 _ADVICE = {
     Status.ITERATION_LIMIT: "raise the iteration limit, loosen tol or try another solver",
@@ -91,23 +92,25 @@ def solve(
             saver = Saver(path, checkpoint_every, keep_every)
         elif checkpoint_every is not None or keep_every is not None:
             raise InputError("an interval for saving or for keeping iterates needs a checkpoint file too")
-        chosen, request = choose_backend(backend, problem, solver)
-        run = Run(solver, problem, chosen, stopping)
-        run.begin(run.solver.init(run.lowered))
-        if saver:
-            saver.describe(run, request, backend == "auto", sequel)
-        result = run.go(callback, progress, saver)
+        result = Supervisor(problem, solver, stopping, backend, saver, sequel).go(callback, progress)
     warn_if_short(result, stopping.tol)
     return result
 
 
 def solve_part(
-    part: SaddleProblem, solver: str | Method[Any], backend: Backend, tol: float, atol: float, max_iterations: int
+    part: SaddleProblem, solver: str | Method[Any], backend: str | Backend, tol: float, atol: float, max_iterations: int
 ) -> Result:
-    """One solve within a larger job, which judges the result itself and which Ctrl-C should stop."""
-    run = Run(choose_solver(solver, part), part, backend, Stopping(tol, atol, max_iterations, None))
-    run.begin(run.solver.init(run.lowered))
-    result: Result = run.go()
+    """One solve within a larger job, which judges the result itself and which Ctrl-C should stop.
+
+    A backend that is given as an object is the job's own, and is used as it stands.
+    """
+    solver, stopping = choose_solver(solver, part), Stopping(tol, atol, max_iterations, None)
+    if isinstance(backend, Backend):
+        run = Run(solver, part, backend, stopping)
+        run.begin()
+        result: Result = run.go()
+    else:
+        result = Supervisor(part, solver, stopping, backend).go()
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
     return result

@@ -1,80 +1,34 @@
-"""One OpenCL device: choosing it, its memory, and building and launching kernels on it."""
+"""One OpenCL device: its memory, and building and launching kernels on it."""
 
 import logging
 import math
-import os
 import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from importlib import resources
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from saddlery import BackendUnavailableError, InputError, TooLargeError
+from saddlery import DeviceError, TooLargeError
 from saddlery.arrays import Shape
-from saddlery_backends.opencl.memory import DeviceArray, Memory, SharedMemory
+from saddlery_backends.kernels.device import Device, DeviceArray, Grid, preamble
+from saddlery_backends.opencl.devices import DRIVER, facts_of
+from saddlery_backends.opencl.memory import Memory, SharedMemory
+
+_WORK_A_UNIT = 2**28
+"""The numbers that one launch may have each compute unit read. A weak integrated GPU's would take about half a second,
+and Windows resets a display's GPU after two."""
+
+_OUT_OF_MEMORY = "MEM_OBJECT_ALLOCATION_FAILURE", "INVALID_BUFFER_SIZE"
 
 
-@cache
-def kernel_source(name: str) -> str:
-    return resources.files(__package__).joinpath("kernels", f"{name}.cl").read_text()
-
-
-@cache
-def _first_process() -> int:
-    return os.getpid()
-
-
-def _installed() -> list[cl.Device]:
-    if _first_process() != os.getpid():  # the driver's threads are gone, so any kernel would hang
-        raise BackendUnavailableError("OpenCL cannot be used after a fork; start worker processes with 'spawn'")
-    try:
-        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.Error:
-        return []
-
-
-def _kind(device: cl.Device) -> str:
-    return "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "other"
-
-
-def _label(device: cl.Device) -> str:
-    return f"{_kind(device)}, {device.name.strip()}, {device.platform.name}"
-
-
-def listed() -> dict[str, str]:
-    return {str(number): _label(device) for number, device in enumerate(_installed())}
-
-
-def choose(wanted: str | None) -> cl.Device:
-    """By number, kind or part of the name. Otherwise a GPU if there is one, and then the most memory."""
-    devices = _installed()
-    if not devices:
-        raise BackendUnavailableError(
-            "no OpenCL device was found; install your GPU's driver or 'pyopencl[pocl]', or use backend scipy"
-        )
-    if wanted is not None and wanted.isdecimal() and int(wanted) < len(devices):
-        return devices[int(wanted)]
-    matches = [device for device in devices if wanted is None or _matches(wanted.lower(), _label(device).lower())]
-    if not matches:
-        choices = "; ".join(f"{number}: {label}" for number, label in listed().items())
-        raise InputError(f"no OpenCL device matches {wanted!r}; the devices are {choices}")
-    return max(matches, key=lambda device: (_kind(device) == "gpu", device.global_mem_size))
-
-
-def _matches(wanted: str, label: str) -> bool:
-    if wanted in ("gpu", "cpu"):
-        return label.startswith(wanted)
-    return wanted in label and not (wanted.isdecimal() and len(wanted) < 3)
-
-
-def has_float64(device: cl.Device) -> bool:
-    return "cl_khr_fp64" in device.extensions
+class _FullError(TooLargeError, DeviceError):
+    pass
 
 
 @cache
@@ -106,76 +60,95 @@ def _kernel(device: cl.Device, source: str, name: str, scalars: tuple[Any, ...],
     return kernel
 
 
-class Device:
-    """A queue and its memory.
+def _pieces(across: int, down: int, most: int) -> Iterator[tuple[int, int, int, int]]:
+    """The grid in rectangles of at most that many work-groups: each one's left, top, width and height."""
+    width, height = min(across, most), max(most // across, 1)
+    for top in range(0, down, height):
+        for left in range(0, across, width):
+            yield left, top, min(width, across - left), min(height, down - top)
 
-    Kernels see `real`; GROUP, the work-items in a group; and LANES, the neighbouring pixels that one
-    work-item takes. A CPU gets lone work-items with long loops that vectorise, a GPU many short ones.
-    """
 
+class OpenCLDevice(Device):
     def __init__(self, device: cl.Device, real: type[np.floating[Any]], group: int | None = None) -> None:
-        self.cl, self.real = device, real
-        if group is None:
-            group = 1 if _kind(device) == "cpu" else 2 ** int(math.log2(min(64, device.max_work_group_size)))
-        self.group, self.lanes = group, (256 // np.dtype(real).itemsize if group == 1 else 1)
-        self._local, self._size = (group, 1), np.dtype(real).itemsize
-        self._queue = cl.CommandQueue(_context(device))
-        self._memory = (SharedMemory if _kind(device) == "cpu" and group == 1 else Memory)(self._queue)
+        self.cl, self.facts, self.real = device, facts_of(device), real
+        is_cpu = self.facts.kind == "cpu"
+        self.group = group or (1 if is_cpu else 2 ** int(math.log2(min(64, device.max_work_group_size))))
+        self._size, self._most_work = np.dtype(real).itemsize, _WORK_A_UNIT * device.max_compute_units
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
-        self._header = (
-            f"#define DOUBLE {int(real is np.float64)}\n#define GROUP {group}\n#define LANES {self.lanes}\n"
-            + kernel_source("common")
-        )
+        with DRIVER, self._faults("start"):
+            self._queue = cl.CommandQueue(_context(device))
+            self._memory = (SharedMemory if is_cpu and self.group == 1 else Memory)(self._queue)
 
-    def groups(self, items: int) -> tuple[int]:
-        """Enough work-groups for this many work-items."""
-        return (-(-items // self.group),)
+    def _fault(self, action: str, error: cl.Error) -> DeviceError:
+        reason = " ".join(str(error).split())[:300]
+        if isinstance(error, cl.MemoryError) or any(code in reason for code in _OUT_OF_MEMORY):
+            return _FullError(f"{self.facts.name} has no room to {action}: {reason}")
+        return DeviceError(f"OpenCL cannot {action} on {self.facts.name}: {reason}")
+
+    @contextmanager
+    def _faults(self, action: str) -> Iterator[None]:
+        """A kernel's fault surfaces at whatever call comes later."""
+        try:
+            yield
+        except cl.Error as error:
+            raise self._fault(action, error) from error
 
     def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
-        size = max(math.prod(shape), 1) * (np.dtype(dtype).itemsize if dtype else self._size)
         try:
-            return self._memory.empty(size, shape)
+            return self._memory.empty(shape, np.dtype(dtype).itemsize if dtype else self._size)
         except cl.Error as error:
-            raise self._full(size, error) from error
+            raise self._fault(f"hold an array of shape {shape}", error) from error
 
     def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         host = np.ascontiguousarray(values, dtype or self.real)
-        try:
+        with self._faults(f"hold an array of shape {host.shape}"):
             return self._memory.upload(host)
-        except cl.Error as error:
-            raise self._full(host.nbytes, error) from error
-
-    def _full(self, size: int, error: cl.Error) -> TooLargeError:
-        return TooLargeError(f"{self.cl.name.strip()} has no room for {size / 1e9:.2f} GB more: {error}")
 
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         host = np.empty(array.shape, dtype or self.real)
-        self._memory.download(array, host)
+        with self._faults("read a result"):
+            self._memory.download(array, host)
         return host
 
-    def copy(self, target: DeviceArray, to: int, source: DeviceArray, start: int, count: int) -> None:
-        size = np.dtype(self.real).itemsize
-        offsets = {"byte_count": count * size, "src_offset": start * size, "dst_offset": to * size}
-        cl.enqueue_copy(self._queue, target.buffer, source.buffer, **offsets)  # type: ignore[call-overload]
+    def _copy(self, target: DeviceArray, to: int, source: DeviceArray, start: int, shape: Shape) -> None:
+        counts = {"byte_count": math.prod(shape), "src_offset": start, "dst_offset": to}
+        offsets = {name: self._size * count for name, count in counts.items()}
+        with self._faults("copy an array"):
+            cl.enqueue_copy(self._queue, target.buffer, source.buffer, **offsets)  # type: ignore[call-overload]
+
+    def part(self, array: DeviceArray, start: int, shape: Shape) -> DeviceArray:
+        """A copy, unless it is the beginning: a sub-buffer would have to be aligned."""
+        if not start:
+            return array._replace(shape=shape)
+        self._copy(piece := self.empty(shape), 0, array, start, shape)
+        return piece
+
+    def copy(self, target: DeviceArray, start: int, source: DeviceArray) -> None:
+        self._copy(target, start, source, 0, source.shape)
 
     def finish(self) -> None:
-        self._queue.finish()
+        with self._faults("finish its work"):
+            self._queue.finish()
 
-    def launch(self, source: str, name: str, groups: Sequence[int], *arguments: DeviceArray | float) -> None:
-        """Run one or two dimensions of work-groups. An int is passed as `long` and a float as `real`."""
+    def launch(self, source: str, name: str, grid: Grid, *arguments: DeviceArray | float) -> None:
+        (across, down, work, _), group = grid, self.group
+        values: list[Any] = [a[0] if type(a) is DeviceArray else a for a in arguments]
         try:
             kernel = self._kernels.get((source, name)) or self._built(source, name, arguments)
-            size = groups[0] * self.group, groups[1] if len(groups) > 1 else 1
-            values: list[Any] = [a[0] if type(a) is DeviceArray else a for a in arguments]
-            kernel(self._queue, size, self._local, *values)
+            if across * down * work <= self._most_work:
+                kernel(self._queue, (across * group, down), (group, 1), *values)
+                return
+            for left, top, width, height in _pieces(across, down, max(self._most_work // work, 1)):
+                kernel(self._queue, (width * group, height), (group, 1), *values, global_offset=(left * group, top))
+                self._queue.flush()  # or the driver may hand them to the GPU as one
         except cl.Error as error:
-            reason = " ".join(str(error).split())[:300]
-            raise BackendUnavailableError(f"OpenCL cannot run a kernel on {self.cl.name}: {reason}") from error
+            raise self._fault("run a kernel", error) from error
 
     def _built(self, source: str, name: str, arguments: Sequence[DeviceArray | float]) -> cl.Kernel:
         scalars: tuple[Any, ...] = tuple(
             None if isinstance(a, DeviceArray) else self.real if isinstance(a, float) else np.int64 for a in arguments
         )
-        kernel = _kernel(self.cl, self._header + source, name, scalars, threading.get_ident())
+        with DRIVER:
+            kernel = _kernel(self.cl, preamble(self) + source, name, scalars, threading.get_ident())
         self._kernels[source, name] = kernel
         return kernel

@@ -1,8 +1,11 @@
 """Buffers on a device. Its queue is in order, so a buffer that is let go can be reused at once."""
 
+import math
 import os
 import warnings
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -10,18 +13,11 @@ from numpy.typing import NDArray
 from pyopencl import tools
 
 from saddlery.arrays import Shape
+from saddlery_backends.kernels.device import DeviceArray
+from saddlery_backends.kernels.pool import Pool
 
 _LARGE = 2**22
 """Bytes from which NumPy asks the system for huge pages."""
-_RECENT = 12
-"""Large allocations. An iteration makes fewer, so a buffer that was idle for longer is not part of the cycle."""
-
-
-class DeviceArray(NamedTuple):
-    buffer: Any
-    shape: Shape
-    lease: object = None
-    """Hands the buffer back when the last array that holds it goes."""
 
 
 class Memory:
@@ -34,11 +30,11 @@ class Memory:
     def _new_pool(queue: cl.CommandQueue) -> tools.MemoryPool:
         return tools.MemoryPool(tools.ImmediateAllocator(queue))
 
-    def empty(self, size: int, shape: Shape) -> DeviceArray:
-        return DeviceArray(self._pool.allocate(size), shape)
+    def empty(self, shape: Shape, itemsize: int) -> DeviceArray:
+        return DeviceArray(self._pool.allocate(max(math.prod(shape), 1) * itemsize), shape)
 
     def upload(self, host: NDArray[Any]) -> DeviceArray:
-        array = self.empty(max(host.nbytes, 1), host.shape)
+        array = self.empty(host.shape, host.itemsize)
         if host.size:
             cl.enqueue_copy(self._queue, array.buffer, host)
         return array
@@ -59,15 +55,14 @@ class _InPlace(cl.Buffer):
 
     def __del__(self) -> None:
         if self._process == os.getpid():  # a forked child has no threads to finish the queue
-            self._queue.finish()
+            with suppress(cl.Error):  # a device that has failed runs nothing more
+                self._queue.finish()
 
 
-class _Lease:
-    def __init__(self, buffer: _InPlace, idle: dict[_InPlace, int]) -> None:
-        self._buffer, self._idle = buffer, idle
-
-    def __del__(self) -> None:
-        self._idle[self._buffer] = 0
+def _in_huge_pages(queue: cl.CommandQueue, shape: Shape, itemsize: int) -> _InPlace:
+    """It begins on a page, as drivers want for a buffer in place."""
+    block = np.empty((size := math.prod(shape) * itemsize) + 4096, np.uint8)
+    return _InPlace(queue, block[-block.ctypes.data % 4096 :][:size])
 
 
 class SharedMemory(Memory):
@@ -79,28 +74,16 @@ class SharedMemory(Memory):
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
-        self._idle: dict[_InPlace, int] = {}
-        """The allocations that each buffer has sat out."""
+        self._large = Pool(partial(_in_huge_pages, queue))
 
     @staticmethod
     def _new_pool(queue: cl.CommandQueue) -> tools.MemoryPool:
         with warnings.catch_warnings(action="ignore"):  # allocating at once would wake the driver's threads
             return tools.MemoryPool(tools.DeferredAllocator(queue.context))
 
-    def empty(self, size: int, shape: Shape) -> DeviceArray:
-        if size < _LARGE:
-            return DeviceArray(self._pool.allocate(size), shape)
-        idle, found = self._idle, None
-        for buffer in list(idle):
-            idle[buffer] += 1
-            if size <= buffer.size <= 1.3 * size and (found is None or buffer.size <= found.size):
-                found = buffer
-        if found is None:
-            for buffer in [buffer for buffer in list(idle) if idle[buffer] > _RECENT]:
-                del idle[buffer]
-            found = _InPlace(self._queue, _aligned(size + size // 16))
-        idle.pop(found, None)
-        return DeviceArray(found, shape, _Lease(found, idle))
+    def empty(self, shape: Shape, itemsize: int) -> DeviceArray:
+        is_small = math.prod(shape) * itemsize < _LARGE
+        return super().empty(shape, itemsize) if is_small else self._large.empty(shape, itemsize)
 
     def upload(self, host: NDArray[Any]) -> DeviceArray:
         if 0 < host.nbytes < _LARGE:  # unlike a copy in the queue, this waits for nothing
@@ -112,11 +95,5 @@ class SharedMemory(Memory):
 
     def download(self, array: DeviceArray, host: NDArray[Any]) -> None:
         if host.nbytes > 4 * _LARGE:
-            self._idle.clear()  # idle buffers and the copy compete for the same memory
+            self._large.release()  # idle buffers and the copy compete for the same memory
         super().download(array, host)
-
-
-def _aligned(size: int) -> NDArray[np.uint8]:
-    """Bytes that begin on a page, as drivers want for a buffer in place."""
-    block = np.empty(size + 4096, np.uint8)
-    return block[-block.ctypes.data % 4096 :][:size]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from saddlery.backend import Backend
 from saddlery.checkpoints import describing, states
 from saddlery.checkpoints.reading import records, stored_problem, verify
 from saddlery.checkpoints.saving import FORMAT, Saver
-from saddlery.choosing import choose_backend, choose_solver
+from saddlery.choosing import choose_solver
 from saddlery.energy import Problem
-from saddlery.errors import BackendUnavailableError, InputError
+from saddlery.errors import BackendUnavailableError, InputError, TooLargeError
 from saddlery.loop import Run, Stopping
 from saddlery.problem import SaddleProblem
 from saddlery.result import Ending, Record
 from saddlery.sequel import Sequel
 from saddlery.solvers import Method
 from saddlery.solving import warn_if_short
+from saddlery.supervising import Supervisor
 
 
 def _checked_problem(given: Problem, stored: dict[str, Any], path: Path) -> Problem:
@@ -48,15 +50,23 @@ def _sequel(stored: dict[str, Any], path: Path) -> Sequel:
     return Sequel(stored["name"], stored["data"], stored["kind"], out)
 
 
-def _backend(stored: dict[str, Any], problem: Problem, solver: Method[Any]) -> tuple[Backend, str]:
-    """The one that was used, so that the result is the same to the last bit."""
+def _backend(stored: dict[str, Any]) -> str:
+    """The one that was named, once it is known to start."""
     try:
         registry.find("backend", stored["request"].partition(":")[0], stored["plugin"])
-        return choose_backend(stored["request"], problem, solver)
+        registry.create_backend(request := stored["request"])
     except (InputError, BackendUnavailableError) as error:
-        if stored["automatic"]:
-            return choose_backend("auto", problem, solver)
         raise type(error)(f"{error}. The run used {stored['request']}; name another backend to go on with") from error
+    return str(request)
+
+
+def _restore(path: Path, tree: dict[str, Any], history: list[Record], run: Run) -> None:
+    try:
+        states.restore(run, tree, history)
+    except TooLargeError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} does not hold a state that {run.solver.name} can go on from: {error}") from error
 
 
 def _restored(
@@ -66,7 +76,7 @@ def _restored(
     backend: str | Backend | None,
     target: Path,
     changes: dict[str, Any],
-) -> tuple[Run, Saver, Sequel | None]:
+) -> Supervisor:
     with archive.opened(path, FORMAT) as stored:
         verify(stored.pop("iterates"))
         tree = archive.loaded(stored)
@@ -78,17 +88,11 @@ def _restored(
     if given is not None:
         problem = _checked_problem(given, tree["problem"], path)
     solver = choose_solver(solver, problem)
-    if backend is None:
-        (chosen, request), automatic = _backend(tree["backend"], problem, solver), tree["backend"]["automatic"]
-    else:
-        (chosen, request), automatic = choose_backend(backend, problem, solver), backend == "auto"
-    run = Run(solver, problem, chosen, stopping)
-    try:
-        states.restore(run, tree, history)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} does not hold a state that {solver.name} can go on from: {error}") from error
-    saver.describe(run, request, automatic, sequel)
-    return run, saver, sequel
+    first = None
+    if backend is None:  # the one that was used, so that the result is the same to the last bit
+        first = tree["backend"]["request"]
+        backend = "auto" if tree["backend"]["automatic"] else _backend(tree["backend"])
+    return Supervisor(problem, solver, stopping, backend, saver, sequel, partial(_restore, path, tree, history), first)
 
 
 def resumed(
@@ -105,10 +109,10 @@ def resumed(
     target = Path(checkpoint or path).resolve()
     archive.require_file(path)
     with files.claimed(target):
-        run, saver, sequel = _restored(path, problem, solver, backend, target, changes)
-        result = run.go(callback, progress, saver)
+        run = _restored(path, problem, solver, backend, target, changes)
+        result = run.go(callback, progress)
     warn_if_short(result, run.stopping.tol)
-    return run.lowered.problem, result, sequel
+    return run.problem, result, run.sequel
 
 
 def resume(

@@ -6,7 +6,6 @@ import time
 import warnings
 from contextlib import nullcontext
 from dataclasses import asdict
-from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ import psutil
 from saddlery import archive, files, registry
 from saddlery.arrays import require_count, require_number, require_type
 from saddlery.checkpoints.describing import described, described_problem, own_parts
-from saddlery.checkpoints.states import downloader, held_tree, state_tree
+from saddlery.checkpoints.states import snapshot_tree
 from saddlery.errors import InputError
 from saddlery.loop import Run
 from saddlery.lowered import Point
@@ -64,7 +63,7 @@ class Saver:
                 "request": backend,
                 "plugin": registry.origin("backend", backend.partition(":")[0]),
                 "automatic": automatic,
-                "description": run.lowered.backend.description,
+                "description": run.backends,
             },
             "options": asdict(run.stopping) | {"checkpoint_every": self._every, "keep_every": self._keep_every},
             "sequel": sequel and self._described_sequel(sequel),
@@ -110,14 +109,11 @@ class Saver:
         self._seen = state.iteration
 
     def _save(self, run: Run, status: Status | None) -> None:
-        state, held, checks = run.snapshot
-        download = downloader()
         tree = self._fixed | {
             "status": status or "running",
             "saved": time.time(),
-            "history": history_columns(run.history[:checks]),
-            **held_tree(run.referee, held, download),
-            "state": state_tree(state, partial(download, run.lowered.backend)),
+            "history": history_columns(run.history[: run.snapshot.checks]),
+            **snapshot_tree(run),
         }
         source = self._earlier if self._keep_every and self._earlier and self._earlier.exists() else None
         with files.replacing(self.path) as file, archive.opened(source, FORMAT) if source else nullcontext() as old:

@@ -16,7 +16,7 @@ from saddlery.operators import Operator
 from saddlery.result import Record
 
 
-def downloader() -> Callable[[Backend, Array], Any]:
+def _downloader() -> Callable[[Backend, Array], Any]:
     """Brings arrays to the host, each only once, so that the file too holds it once."""
     seen: dict[int, Any] = {}
 
@@ -37,20 +37,20 @@ def _is_array(value: Any) -> bool:
     return hasattr(value, "shape") and not isinstance(value, np.generic)
 
 
-def state_tree(value: Any, download: Callable[[Array], Any]) -> Any:
+def _state_tree(value: Any, download: Callable[[Array], Any]) -> Any:
     if not _is_array(value):
         if value is None or isinstance(value, numbers.Real | np.generic | str):
             return value
         if dataclasses.is_dataclass(value):
             value = {name: getattr(value, name) for name in _fields(value)}
         if isinstance(value, dict):
-            return {name: state_tree(item, download) for name, item in value.items()}
+            return {name: _state_tree(item, download) for name, item in value.items()}
         if isinstance(value, tuple | list):
-            return [state_tree(item, download) for item in value]
+            return [_state_tree(item, download) for item in value]
     return download(value)
 
 
-def held_tree(referee: Referee, held: Any, download: Callable[[Backend, Array], Any]) -> dict[str, Any]:
+def _held_tree(referee: Referee, held: Any, download: Callable[[Backend, Array], Any]) -> dict[str, Any]:
     """The points behind the run's values."""
     if not isinstance(referee, Certificate):
         return {"result": held}
@@ -58,6 +58,14 @@ def held_tree(referee: Referee, held: Any, download: Callable[[Backend, Array], 
     return {
         "result": {"x": exact(upper.at), "v": exact(lower.at), "support": upper.support},
         "offered": {"x": exact(upper.offered), "v": exact(lower.offered), "v_support": lower.support},
+    }
+
+
+def snapshot_tree(run: Run) -> dict[str, Any]:
+    """The run at its last check, as `restore` takes it."""
+    (state, held, _), download = run.snapshot, _downloader()
+    return _held_tree(run.referee, held, download) | {
+        "state": _state_tree(state, partial(download, run.lowered.backend))
     }
 
 

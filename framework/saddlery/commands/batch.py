@@ -24,7 +24,6 @@ from saddlery.commands.summary import (
     written_lines,
 )
 from saddlery.errors import SaddleryError
-from saddlery.hooks import single_run
 
 if TYPE_CHECKING:
     from saddlery.cluster import Crew
@@ -100,7 +99,6 @@ def run_batch(
     from saddlery.cluster import crew
 
     try_writing(batch.name, out)
-    single_run.set(False)  # the jobs share a backend's start-up, here as on workers
     with crew(workers, scheduler) as hands:
         _run_all(batch, run, out, as_json, hands, settings)
 

@@ -30,7 +30,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "backend": {
         "default": "auto",
         "callback": known,
-        "help": "numpy, scipy, opencl or a plugin's. opencl:DEVICE picks a device: gpu, cpu, its number, "
+        "help": "numpy, scipy, native, opencl or a plugin's. opencl:DEVICE picks a device: gpu, cpu, its number, "
         "or a part of its name.",
     },
     "solver": {"default": "auto", "callback": known, "help": "One of those that `saddlery plugins` lists."},

@@ -16,7 +16,7 @@ from loky.backend import get_context
 
 from saddlery import registry
 from saddlery.backend import Backend
-from saddlery.choosing import choose_backend
+from saddlery.choosing import on_backend
 from saddlery.energy import Problem
 from saddlery.errors import SaddleryError
 from saddlery.loop import Run, Stopping
@@ -103,7 +103,8 @@ def _work(pipe: Any, task: bytes, parent: int) -> None:
         judge = registry.create_backend(_JUDGE)
         allow(preparing)
         started = time.perf_counter()
-        backend, _ = choose_backend(wanted, problem, solver)
+        # A fault fails the row: times from two devices would describe neither.
+        backend = on_backend(lambda choice: choice.backend, wanted, problem, solver, stopping.tol)
         _rehearsal_seconds(problem, solver, backend, stopping)
         cold = time.perf_counter() - started
         allow(preparing)

@@ -26,10 +26,11 @@ from saddlery.comparing.entrant import Outcome
 from saddlery.loop import Stopping
 from saddlery.result import SUCCESSES, Record
 from saddlery.spreadsheets import as_text
+from saddlery.threads import thread_count
 
 FORMAT = archive.Format("saddlery comparison", 1)
 
-_LIBRARIES = "numpy", "scipy", "pyopencl", "ortools", "cupy", "torch", "jax"
+_LIBRARIES = "numpy", "scipy", "ziglang", "pyopencl", "ortools", "cupy", "torch", "jax"
 _TIMES = "solve_seconds", "setup_seconds", "compile_seconds", "certificate_seconds"
 _ENERGY_COLUMNS = {"energy": ("primal", ".6g"), "violation": ("violation", ".1e")}
 
@@ -47,8 +48,9 @@ def environment() -> dict[str, str]:
     versions = {plugin.distribution: plugin.version for plugin in registry.plugins()}
     versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
     memory = f"{psutil.virtual_memory().total / 2**30:.0f} GiB"
+    cores = f"{os.cpu_count()} cores" + (f" ({thread_count()} used)" if thread_count() != os.cpu_count() else "")
     return {
-        "hardware": f"{cpuinfo.get_cpu_info().get('brand_raw', platform.machine())}, {os.cpu_count()} cores, {memory}",
+        "hardware": f"{cpuinfo.get_cpu_info().get('brand_raw', platform.machine())}, {cores}, {memory}",
         "system": f"{platform.system()} {platform.machine()}",
         "versions": ", ".join([f"Python {platform.python_version()}", *map(" ".join, versions.items())]),
     }

@@ -2,9 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +12,7 @@ from scipy import ndimage
 
 from saddlery import Backend
 from saddlery.arrays import Indices
+from saddlery.threads import in_threads
 from saddlery_problems.contours.halfdiscs import ANGLES, Planes, device_of, half_disc_distances
 from saddlery_problems.contours.textons import TEXTONS, textons
 from saddlery_problems.embedding.photos import photo_of
@@ -82,12 +81,11 @@ def local_cues(lab: Planes, texture: Indices, device: Any = None) -> Cues:
                 cues[name, radius] = np.add(distances, cues.get((name, radius), 0), out=distances)
         return cues
 
-    *colours, textures = _binned(lab, texture)
-    if device is not None:
-        return dict(ChainMap(*starmap(of_channel, [*colours, textures])))
-    with ThreadPoolExecutor(1) as thread:  # the textons take as long as the rest
-        others = thread.map(of_channel, *zip(*colours, strict=True))
-        return dict(ChainMap(of_channel(*textures), *others))
+    # The textons come first, as they take as long as the rest. A backend that was named serves one thread.
+    channels = in_threads(
+        lambda binned: of_channel(*binned), [*_binned(lab, texture)][::-1], 4 if device is None else 1
+    )
+    return dict(ChainMap(*channels))
 
 
 @cache

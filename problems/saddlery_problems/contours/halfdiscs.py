@@ -11,7 +11,6 @@ from importlib import resources
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from saddlery import Backend, InputError, create_backend
@@ -24,20 +23,18 @@ ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
 """Of the dividing line, which runs along (row, column) = (sin, cos)."""
 
 _EMPTY = np.float32(1e-6)
-_RUN = 1024
-"""The pixels that the host takes at once. Their running sums fit the first-level cache."""
 _STRETCH = 128
 """The pixels that a work-item takes on a CPU, as in the kernel."""
 
 
 def device_of(backend: str | Backend) -> Any:
-    """The OpenCL device to run on, or None for the compiled loop on the host."""
-    if backend == "auto":  # starting OpenCL takes longer than the loop does
+    """The device of a backend that runs kernels elsewhere than on the host, or None."""
+    if backend == "auto":  # starting a GPU takes longer than the kernel does on the host
         return None
     chosen = backend if isinstance(backend, Backend) else create_backend(backend)
-    if chosen.name not in ("numpy", "scipy", "opencl"):
-        raise InputError(f"contours are found on the backends numpy, scipy and opencl, not on {chosen.name}")
-    return getattr(chosen, "device", None)
+    if chosen.name not in ("numpy", "scipy", "native", "opencl"):
+        raise InputError(f"contours are found on the backends numpy, scipy, native and opencl, not on {chosen.name}")
+    return vars(chosen)["device"] if chosen.name == "opencl" else None
 
 
 @cache
@@ -52,55 +49,9 @@ def _sectors(radius: int) -> tuple[Indices, Indices]:
     return offsets[order], np.searchsorted(sector[order], np.arange(2 * ORIENTATIONS + 1))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _on_host(planes: Planes, first: int, steps: Indices, starts: Indices, result: Planes, size: int) -> None:
-    """For `size` pixels from `first`, on flat planes, so that narrow images too have long loops.
-
-    Unsigned indices spare Numba a test for each, which lets it use vectors.
-    """
-    swept = np.empty((2 * ORIENTATIONS, _RUN), np.float32)
-    whole, difference = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
-    for begin in range(0, size, _RUN):
-        count = np.uint64(min(_RUN, size - begin))
-        for plane in range(len(planes)):
-            for x in range(count):
-                whole[x], difference[x] = _EMPTY, 0
-            for sector in range(2 * ORIENTATIONS):
-                for pair in range(starts[sector], starts[sector + 1]):
-                    one, opposite = np.uint64(first + begin + steps[pair]), np.uint64(first + begin - steps[pair])
-                    for x in range(count):
-                        ahead, behind = planes[plane, one + x], planes[plane, opposite + x]
-                        whole[x] += ahead + behind
-                        difference[x] += ahead - behind
-                for x in range(count):
-                    swept[sector, x] = difference[x]
-            for x in range(count):
-                whole[x] = np.float32(1) / whole[x]
-            at = np.uint64(begin)
-            for x in range(count):
-                result[0, at + x] += (difference[x] - swept[0, x]) ** 2 * whole[x]
-            for line in range(1, ORIENTATIONS):
-                for x in range(count):
-                    result[line, at + x] += (difference[x] - swept[2 * line, x] - swept[2 * line - 1, x]) ** 2 * whole[
-                        x
-                    ]
-
-
 @cache
 def _source() -> str:
     return resources.files(__package__).joinpath("halfdiscs.cl").read_text("utf-8")
-
-
-def _on_device(device: Any, padded: Planes, radius: int, offsets: Indices, starts: Indices) -> Planes:
-    bins, height, pitch = padded.shape
-    height, width = height - 2 * radius, pitch - 2 * radius
-    result = device.empty((ORIENTATIONS, height, width), np.float32)
-    groups = -(-width // (_STRETCH if device.group == 1 else device.group)), height
-    tables = device.upload(offsets @ (pitch, 1), np.int32), device.upload(starts, np.int32)
-    planes = device.upload(padded, np.float32)
-    device.launch(_source(), "half_discs", groups, bins, height, width, radius, *tables, planes, result)
-    found: Planes = device.download(result, np.float32)
-    return found
 
 
 def half_disc_distances(histograms: Planes, radius: int, device: Any = None) -> Planes:
@@ -108,22 +59,14 @@ def half_disc_distances(histograms: Planes, radius: int, device: Any = None) -> 
 
     Pixels on the dividing line count in the denominator only. The image is mirrored at its border.
     """
-    height, width = histograms.shape[1:]
-    spare = 0 if device is None else -width % 16
-    padded = np.pad(histograms, ((0, 0), (radius, radius), (radius, radius + spare)), "symmetric")
-    offsets, starts = _sectors(radius)
-    if device is None:
-        pitch = padded.shape[2]
-        flat = np.zeros((ORIENTATIONS, height * pitch), np.float32)
-        _on_host(
-            padded.reshape(len(padded), -1),
-            radius * (pitch + 1),
-            offsets @ (pitch, 1),
-            starts,
-            flat,
-            flat.shape[1] - 2 * radius,
-        )
-        result = flat.reshape(ORIENTATIONS, height, pitch)[..., :width]
-    else:
-        result = _on_device(device, padded, radius, offsets, starts)[..., :width]
-    return np.asarray(result / (2 * len(offsets)), np.float32)
+    device = device or vars(create_backend("native"))["device"]
+    (bins, height, width), (offsets, starts) = histograms.shape, _sectors(radius)
+    whole = width + -width % 16
+    padded = np.pad(histograms, ((0, 0), (radius, radius), (radius, radius + whole - width)), "symmetric")
+    padded.flags.writeable = False  # so that a CPU reads it in place
+    tables = device.upload(offsets @ (padded.shape[2], 1), np.int32), device.upload(starts, np.int32)
+    planes, result = device.upload(padded, np.float32), device.empty((ORIENTATIONS, height, whole), np.float32)
+    stretch = _STRETCH if device.group == 1 else device.group
+    grid = -(-whole // stretch), height, stretch * bins * len(offsets), None
+    device.launch(_source(), "half_discs", grid, bins, height, whole, radius, *tables, planes, result)
+    return np.asarray(device.download(result, np.float32)[..., :width] / (2 * len(offsets)), np.float32)

@@ -1,7 +1,6 @@
 """An image at one scale, with what is measured on it. Each measurement is taken when it is first needed."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from saddlery.arrays import Indices
+from saddlery.threads import side_by_side, single_threaded
 from saddlery_problems.contours.edges import Cues, Edges, local_cues, mpb, resized
 from saddlery_problems.contours.halfdiscs import Planes
 from saddlery_problems.contours.network import boundary_chances, network_input
 from saddlery_problems.contours.textons import textons
-from saddlery_problems.embedding.threads import single_threaded
 
 SCALES = 1.0, 0.7, 0.5
 _T = TypeVar("_T")
@@ -76,8 +75,8 @@ class View:
 def measure_side_by_side(views: Sequence[View]) -> None:
     """Take what the trained detector needs. The smaller scales together are about as much work as the first."""
     if views[0].device is None:
-        with single_threaded(), ThreadPoolExecutor(1) as thread:
-            tasks = [thread.submit(getattr, view, "chances") for view in views[1:]]
-            _ = views[0].cues
-            tasks.append(thread.submit(getattr, views[0], "mpb"))
-            _ = views[0].chances, views[0].contrast, [task.result() for task in tasks]
+        first, *smaller = views
+        with single_threaded():
+            side_by_side(
+                lambda: (first.chances, first.mpb), lambda: ([view.chances for view in smaller], first.contrast)
+            )

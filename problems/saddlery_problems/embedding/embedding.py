@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from saddlery import EmbeddingProblem, EnergyResult, InputError, Sequel, solve
 from saddlery.arrays import Floats, Indices, require_count
 from saddlery.embedding.graphs import by_first_appearance
-from saddlery_problems.embedding.threads import single_threaded
+from saddlery.threads import single_threaded
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """What the two commands do: from a file to a job, and from the solved job to files."""
 
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from saddlery import Result, SaddleProblem
 from saddlery.cli import Job, Outputs
+from saddlery.threads import in_threads
 from saddlery_problems.flattening.decomposition import Intrinsic, finish_intrinsic
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.model import posed
@@ -69,6 +69,5 @@ def write_intrinsic(
         for role, pixels in [("reflectance", parts.reflectance), ("shading", picture)]
     }
     photos[outputs.path("factor", ".factor.tif")] = Photo(parts.shading)
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(write_photo, photos, photos.values()))
+    in_threads(lambda path: write_photo(path, photos[path]), photos)
     _tell_size(outputs, result, image)

@@ -1,9 +1,7 @@
 """A caller's image as colour planes from 0 to 1, and back in its own number type with its own alpha."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +10,7 @@ from PIL import Image
 
 from saddlery import InputError
 from saddlery.arrays import Floats, real_array
+from saddlery.threads import in_threads
 from saddlery_problems.images.stacks import Pixels, full_scale
 
 _BAND = 2**16
@@ -52,8 +51,7 @@ class Levels:
         return (slice(start, start + step) for start in range(0, self.shape[0], step))
 
     def for_each_band(self, work: Callable[[slice], object]) -> None:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-            list(threads.map(work, self.bands()))
+        in_threads(work, self.bands())
 
     def _ends(self, step: int, tail: float) -> tuple[float, float]:
         """The low and the high quantile of every `step`-th row and column, without transparent pixels."""

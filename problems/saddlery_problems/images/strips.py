@@ -1,29 +1,15 @@
 """Work in parts that fit the processor's cache, on several cores. NumPy and SciPy let go of the GIL."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_Item = TypeVar("_Item")
-_Value = TypeVar("_Value")
-
-_MOST_THREADS = 4
-"""More would mostly wait for the GIL, each with its own temporary arrays."""
+from saddlery.threads import in_threads
 
 _STRIP = 200_000
 """Pixels."""
-
-
-def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item]) -> list[_Value]:
-    items = list(items)
-    if (count := min(len(items), os.cpu_count() or 1, _MOST_THREADS)) < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(count) as threads:
-        return list(threads.map(function, items))
 
 
 def parts(count: int, most: int) -> list[slice]:

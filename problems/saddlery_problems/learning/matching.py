@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from saddlery.arrays import Floats, Indices
-from saddlery_problems.images.strips import in_threads
+from saddlery.threads import in_threads
 from saddlery_problems.learning.problem import LearningProblem
 from saddlery_problems.objects.pieces import Mask
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from saddlery_problems.images.strips import in_threads, parts
+from saddlery.threads import in_threads
+from saddlery_problems.images.strips import parts
 from saddlery_problems.learning.layout import Layout, Placement
 
 _MOST_PARTS = 4

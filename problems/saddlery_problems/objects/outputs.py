@@ -2,8 +2,8 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from saddlery import InputError
 from saddlery.commands.outputs import Outputs, staged
 from saddlery.spreadsheets import as_text
+from saddlery.threads import side_by_side
 from saddlery_problems.images.contrast import viewable
 from saddlery_problems.images.photos import Photo, write_photo
 from saddlery_problems.objects.exports import write_coco, write_labels, write_rois
@@ -66,14 +67,16 @@ def write_joint_table(path: Path, tables: Mapping[str, Path]) -> None:
 
 def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], file_name: str) -> None:
     table, shown = outputs.path("table", ".objects.csv"), Photo(np.asarray(overlay(objects, levels)))
-    with ThreadPoolExecutor(1) as beside:
-        saved = beside.submit(write_photo, outputs.path("overlay", ".overlay.png"), shown)
+    save_overlay = partial(write_photo, outputs.path("overlay", ".overlay.png"), shown)
+
+    def save_the_rest() -> None:
         write_table(table, objects.columns, objects.table)
         write_labels(outputs.path("labels", ".labels.tif"), objects)
         if len(objects.shape) == 2:
             write_coco(outputs.path("coco", ".coco.json"), objects, file_name)
             write_rois(outputs.path("rois", ".rois.zip"), objects)
-        saved.result()
+
+    side_by_side(save_the_rest, save_overlay)
 
 
 def write_objects(

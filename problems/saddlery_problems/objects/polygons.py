@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from saddlery.arrays import Floats, Indices, Shape
-from saddlery_problems.images.strips import in_threads, parts
+from saddlery.threads import in_threads
+from saddlery_problems.images.strips import parts
 
 _Patch = tuple[tuple[int, ...], NDArray[np.bool_]]
 """A corner and a mask."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from saddlery.arrays import Floats, Indices
-from saddlery_problems.images.strips import in_threads
+from saddlery.threads import in_threads
 from saddlery_problems.objects.filters import extreme
 from saddlery_problems.objects.posed import Grey
 from saddlery_problems.objects.sampling import Spots

@@ -5,7 +5,7 @@ once for x, once for the 0/1 answer and once for v. None of the three objectives
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Indices
-from saddlery.choosing import choose_backend
+from saddlery.choosing import Choice, on_backend
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 from saddlery.solvers import WorkingSet
@@ -88,8 +88,7 @@ class Tiling:
         return int(np.max([template.shape for template in self.templates])) // 2
 
     def _solve(self, problem: SaddleProblem, tol: float, atol: float) -> Result:
-        backend, _ = choose_backend(self.backend, problem, solver := WorkingSet())
-        return solve_part(problem, solver, backend, tol, atol, _ITERATIONS)
+        return solve_part(problem, WorkingSet(), self.backend, tol, atol, _ITERATIONS)
 
     def cover(self, patch: Patch) -> None:
         window = _Window(self, patch.box.grown(self.reach))
@@ -144,18 +143,24 @@ class Tiling:
         state = self._better_choice(window, box, *self._better_x(window, box, state, atol))
         patch.write(state.cropped(box, window.box)._replace(v=self._better_v(box, earlier, atol)))
 
+    def _gains(self, u: Floats, core: tuple[slice, ...], choice: Choice) -> float:
+        """Of all columns that are centred in the core."""
+        backend, count, total = choice.backend.exact, max(1, _MOST_SCORES // u.size), 0.0
+        uploaded = backend.asarray(u)
+        for first in range(0, len(self.templates), count):
+            bank = backend.lower_operator(TemplateBank(self.templates[first : first + count], u.shape))
+            scores = backend.to_host(bank.adjoint(uploaded))[:, *core]
+            total -= float((scores[scores < -self.mu] + self.mu).sum())
+        return total
+
     def terms(self, tile: Box, patches: list[Patch]) -> Terms:
         """In float64, from the stored points alone. Each pixel and each centre is in exactly one tile."""
         window = _Window(self, tile.grown(self.reach))
         state, f, core = state_in(patches, window.box), window.f, tile.inside(window.box)
         dual = float((f * state.v)[core].sum())
         if f.any():
-            backend = choose_backend(self.backend, window.problem, WorkingSet())[0].exact
-            u, count = backend.asarray(1 - f - f * state.v), max(1, _MOST_SCORES // f.size)
-            for first in range(0, len(self.templates), count):
-                bank = backend.lower_operator(TemplateBank(self.templates[first : first + count], f.shape))
-                scores = backend.to_host(bank.adjoint(u))[:, *core]
-                dual += float((scores[scores < -self.mu] + self.mu).sum())
+            gains = partial(self._gains, 1 - f - f * state.v, core)
+            dual -= on_backend(gains, self.backend, window.problem, WorkingSet(), 0.0)
         primal = window.loss(state.support, state.x, tile)
         objective = window.loss(state.chosen, np.ones(len(state.chosen)), tile)
         return Terms(primal, dual, objective, state.cropped(tile, window.box)._replace(v=np.zeros(0)))

@@ -9,9 +9,8 @@ import numpy as np
 from saddlery.arrays import Shape
 from saddlery.backend import Formula
 from saddlery.functions import Function
-from saddlery_backends.opencl.device import kernel_source
-from saddlery_backends.opencl.memory import DeviceArray
-from saddlery_backends.opencl.tracing import Traced, Tracer
+from saddlery_backends.kernels.device import DeviceArray, Stencil, kernel_source
+from saddlery_backends.kernels.tracing import Traced, Tracer
 from saddlery_backends.preference import LARGEST_GROUP
 
 
@@ -43,6 +42,9 @@ class Inlined(NamedTuple):
     inputs: tuple[DeviceArray | float, ...]
     width: int | None = None
     frame: Frame | None = None
+    work: int = 1
+    """About how many numbers the expressions read at one site."""
+    stencil: Stencil | None = None
 
 
 class DeviceFunction(NamedTuple):
@@ -66,6 +68,11 @@ def _structure(value: Any) -> Hashable:
     return None if isinstance(value, float | np.ndarray) else repr(value)
 
 
+def leaves(arguments: Sequence[Any]) -> list[Any]:
+    """A formula's arguments, with each function's parameters in its place."""
+    return [leaf for a in arguments for leaf in (a.parameters if isinstance(a, DeviceFunction) else (a,))]
+
+
 class Layout(NamedTuple):
     """A kernel visits `n` sites, in rows of `width`. An array has n elements, or n for each of its planes."""
 
@@ -76,8 +83,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, arguments: Sequence[Any]) -> "Layout":
-        leaves = [leaf for a in arguments for leaf in (a.parameters if isinstance(a, DeviceFunction) else (a,))]
-        shapes = {leaf.shape for leaf in leaves if isinstance(leaf, DeviceArray | Inlined)}
+        shapes = {leaf.shape for leaf in leaves(arguments) if isinstance(leaf, DeviceArray | Inlined)}
         inlined = [a for a in arguments if isinstance(a, Inlined)]
         grouped = (
             len(shapes) > 1
@@ -110,10 +116,9 @@ def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | floa
             outline.append((argument.signature, argument.shapes))
             values += argument.parameters
         elif isinstance(argument, Inlined):
-            outline.append(
-                (argument.shape, argument.expressions, argument.width, argument.frame and argument.frame.groups)
-            )
-            values += argument.inputs
+            shape, expressions, _, inputs, width, frame, work, stencil = argument
+            outline.append((shape, expressions, width, frame and frame.groups, work, stencil))
+            values += inputs
         else:
             outline.append(None)
             values.append(float(argument))

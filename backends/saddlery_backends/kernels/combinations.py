@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from saddlery.arrays import Array, Shape
 from saddlery.operators import Scaled, Stack
-from saddlery_backends.opencl.fusion import Inlined
-from saddlery_backends.opencl.memory import DeviceArray
+from saddlery_backends.kernels.device import POINTWISE, DeviceArray, joint_stencil
+from saddlery_backends.kernels.fusion import Inlined
 from saddlery_backends.preference import LARGEST_GROUP
 
 if TYPE_CHECKING:
-    from saddlery_backends.opencl.backend import OpenCLBackend
+    from saddlery_backends.kernels.backend import KernelBackend
 
 _MOST_TERMS = 6
 """Parts in one expression. A kernel's arguments may take only about a kilobyte."""
 
 
-def _as_planes(backend: OpenCLBackend, array: DeviceArray | Inlined, planes: int) -> Inlined:
+def _as_planes(backend: KernelBackend, array: DeviceArray | Inlined, planes: int) -> Inlined:
     """The array as that many expressions. It is computed first if it has another number of them."""
     if isinstance(array, Inlined) and len(array.expressions) == planes:
         return array
     reads = tuple(f"{{0}}[i + {plane} * n]" for plane in range(planes))
-    return Inlined(array.shape, reads, ("IN(real)",), (backend.stored(array),))
+    return Inlined(array.shape, reads, ("IN(real)",), (backend.stored(array),), work=planes, stencil=POINTWISE)
 
 
 def _joined(shape: Shape, parts: Sequence[Inlined]) -> Inlined:
@@ -37,18 +36,21 @@ def _joined(shape: Shape, parts: Sequence[Inlined]) -> Inlined:
         types += part.types
         inputs += part.inputs
     width = next((part.width for part in parts if part.width), None)
-    return Inlined(shape, tuple(expressions), tuple(types), tuple(inputs), width)
+    work, stencil = sum(part.work for part in parts), joint_stencil(part.stencil for part in parts)
+    return Inlined(shape, tuple(expressions), tuple(types), tuple(inputs), width, work=work, stencil=stencil)
 
 
 class ScaledKernels:
-    def __init__(self, backend: OpenCLBackend, operator: Scaled) -> None:
+    def __init__(self, backend: KernelBackend, operator: Scaled) -> None:
         self._backend, self._factor = backend, operator.factor
         self._inner = backend.lower_operator(operator.operator)
 
     def _scaled(self, array: DeviceArray | Inlined) -> Inlined:
         lazy = array if isinstance(array, Inlined) else _as_planes(self._backend, array, 1)
         products = tuple(f"{{{len(lazy.inputs)}}} * ({expression})" for expression in lazy.expressions)
-        return Inlined(lazy.shape, products, (*lazy.types, "const real"), (*lazy.inputs, self._factor), lazy.width)
+        return lazy._replace(
+            expressions=products, types=(*lazy.types, "const real"), inputs=(*lazy.inputs, self._factor)
+        )
 
     def apply(self, x: Array) -> Inlined:
         return self._scaled(self._inner.apply(x))
@@ -58,7 +60,7 @@ class ScaledKernels:
 
 
 class StackKernels:
-    def __init__(self, backend: OpenCLBackend, stack: Stack) -> None:
+    def __init__(self, backend: KernelBackend, stack: Stack) -> None:
         self._backend, self._stack = backend, stack
         self._parts = [backend.lower_operator(part) for part in stack.operators]
         self._starts = [0, *itertools.accumulate(part.output_size for part in stack.operators[:-1])]
@@ -72,15 +74,13 @@ class StackKernels:
             )
         joined = backend.device.empty(shape)
         for result, start in zip(results, self._starts, strict=True):
-            backend.device.copy(joined, start, backend.stored(result), 0, math.prod(result.shape))
+            backend.device.copy(joined, start, backend.stored(result))
         return joined
 
     def adjoint(self, v: Array) -> DeviceArray | Inlined:
         backend, whole, terms = self._backend, self._backend.stored(v), list[Inlined]()
         for part, lowered, start in zip(self._stack.operators, self._parts, self._starts, strict=True):
-            piece = backend.device.empty(part.output_shape) if start else whole._replace(shape=part.output_shape)
-            if start:
-                backend.device.copy(piece, 0, whole, start, part.output_size)
+            piece = backend.device.part(whole, start, part.output_shape)
             terms.append(_as_planes(backend, lowered.adjoint(piece), 1))
             if len(terms) == _MOST_TERMS:
                 terms = [_as_planes(backend, backend.stored(self._added(terms)), 1)]

@@ -1,4 +1,4 @@
-"""A template bank on the device: painting and correlating (kernels/bank.cl), and pricing (kernels/price.cl)."""
+"""A template bank on the device: painting and correlating (sources/bank.cl), and pricing (sources/price.cl)."""
 
 from __future__ import annotations
 
@@ -11,12 +11,11 @@ from saddlery import PricingMap
 from saddlery.arrays import Array, Floats, Indices
 from saddlery.backend import Merged, RestrictingMap
 from saddlery.operators import TemplateBank
-from saddlery_backends.opencl.device import Device, kernel_source
-from saddlery_backends.opencl.memory import DeviceArray
-from saddlery_backends.opencl.placements import MergedPlacements, Placements
+from saddlery_backends.kernels.device import Device, DeviceArray, Grid, kernel_source, lanes
+from saddlery_backends.kernels.placements import MergedPlacements, Placements
 
 if TYPE_CHECKING:
-    from saddlery_backends.opencl.backend import OpenCLBackend
+    from saddlery_backends.kernels.backend import KernelBackend
 
 _LARGEST_SUM = 16_000
 """Of a template's quantised values, and of the threshold for them. Their difference then fits in 16 bits."""
@@ -33,9 +32,10 @@ def _padded_shape(bank: TemplateBank, device: Device) -> tuple[int, int]:
 
 
 class BankKernels(PricingMap, RestrictingMap):
-    def __init__(self, backend: OpenCLBackend, bank: TemplateBank) -> None:
+    def __init__(self, backend: KernelBackend, bank: TemplateBank) -> None:
         self.backend, self._device, self.bank = backend, backend.device, bank
         self._padded = _padded_shape(bank, self._device)
+        self._rows = Grid(self._padded[0], 1, 2 * self._padded[1])
         upload, runs, pitch, down = self._device.upload, bank.runs, self._padded[1], bank.reach[0]
         offsets, weights = upload(runs.offsets, np.int32), upload(runs.weights)
         origin, rows = down * pitch + bank.reach[1], runs.rows[:, None] * pitch
@@ -46,7 +46,9 @@ class BankKernels(PricingMap, RestrictingMap):
         keys = np.repeat(np.arange(len(counts)) * slots, counts) + down + runs.rows
         self.by_row = np.searchsorted(keys, np.arange(len(counts) * slots)).reshape(-1, slots)
         """Where each template's runs in each row begin, from the highest row that any reaches."""
-        self.tables = *bank.output_shape, down, upload(self.by_row, np.int32), upload(runs.spans, np.int32), weights
+        spans = upload(runs.spans, np.int32)
+        self.tables = *bank.output_shape, *bank.reach, upload(self.by_row, np.int32), spans, weights
+        self.mean_runs = len(runs.rows) // len(counts) + 1
         self._most_runs, self._is_binary = int(counts.max()), bool((runs.weights == 1).all())
         self._heaviest = float(runs.weights.max(initial=1e-30)) if (runs.weights >= 0).all() else None
 
@@ -59,24 +61,24 @@ class BankKernels(PricingMap, RestrictingMap):
         device, bank = self._device, self.bank
         sums, peaks = device.empty(self._padded), device.empty((self._padded[0], device.group))
         arguments = *bank.output_shape, *bank.reach, self._padded[1], plane, self.backend.stored(images), sums, peaks
-        device.launch(kernel_source("bank"), "prefix_sums", self._padded[:1], *arguments)
+        device.launch(kernel_source("bank"), "prefix_sums", self._rows, *arguments)
         return sums, peaks
 
-    def _sweep(self, kernel: str, *arguments: DeviceArray | float) -> None:
+    def _sweep(self, kernel: str, templates: int, *arguments: DeviceArray | float) -> None:
         """One work-item for each strip of LANES pixels."""
-        height, width = self.bank.output_shape
-        groups = -(-width // (self._device.lanes * self._device.group)), height
-        self._device.launch(kernel_source("bank"), kernel, groups, height, width, self._padded[1], *arguments)
+        (height, width), pixels = self.bank.output_shape, lanes(self._device) * self._device.group
+        grid = Grid(-(-width // pixels), height, 2 * pixels * templates * self.mean_runs)
+        self._device.launch(kernel_source("bank"), kernel, grid, height, width, self._padded[1], *arguments)
 
     def apply(self, x: Array) -> DeviceArray:
         x, image = self.backend.stored(x), self._device.empty(self.bank.output_shape)
         for k in range(len(self.bank.templates)):
-            self._sweep("paint", k, *self._mirrored, self.prefix_sums(x, k)[0], image)
+            self._sweep("paint", 1, k, *self._mirrored, self.prefix_sums(x, k)[0], image)
         return image
 
     def adjoint(self, v: Array) -> DeviceArray:
-        scores = self._device.empty(self.bank.input_shape)
-        self._sweep("correlate", len(self.bank.templates), *self.runs, self.prefix_sums(v)[0], scores)
+        scores, count = self._device.empty(self.bank.input_shape), len(self.bank.templates)
+        self._sweep("correlate", count, count, *self.runs, self.prefix_sums(v)[0], scores)
         return scores
 
     def restrict(self, columns: Indices) -> Placements:
@@ -95,8 +97,8 @@ class BankKernels(PricingMap, RestrictingMap):
             return 0, sums
         scale = min((_LARGEST_SUM - slack) / max(float(self.bank.areas.max()), 1), 2**22 / self._padded[1]) / peak
         threshold = math.ceil(min(max(slack - cost * scale, -_LARGEST_SUM), _LARGEST_SUM + 1))
-        packed, sizes = self._device.empty(self._padded, np.uint32), (self._padded[1], self.bank.cell)
-        self._device.launch(kernel_source("price"), "quantise", self._padded[:1], *sizes, scale, sums, packed)
+        packed, sizes = self._device.empty(self._padded, np.uint32), (*self._padded, self.bank.cell)
+        self._device.launch(kernel_source("price"), "quantise", self._rows, *sizes, scale, sums, packed)
         return 2**15 - threshold, packed
 
     def price(self, v: Array, cost: float, held: Indices) -> tuple[float, Indices, Floats]:
@@ -107,16 +109,17 @@ class BankKernels(PricingMap, RestrictingMap):
         bias, packed = self._screen(sums, peaks, cost)
         least = 1.0 if self._heaviest is None else -cost / self._heaviest
 
-        tiles = -(-width // _tile_width(device)), -(-down // 2)
-        totals = device.empty((tiles[0] * tiles[1] * device.group,))
+        tile = _tile_width(device)
+        tiles = Grid(-(-width // tile), -(-down // 2), 4 * tile * bank.cell * len(bank.runs.rows))
+        totals = device.empty((tiles.across * tiles.down * device.group,))
         best = device.empty((down, width)), device.empty((down, width), np.int64)
         sizes = height, width, self._padded[1], *bank.reach, bank.cell, len(bank.templates)
         arguments = cost, least, bias, *self.runs, v, sums, packed, keys.shape[0], keys, totals, *best
         device.launch(source, "price", tiles, *sizes, *arguments)
 
         gains, columns = device.empty(bank.cells), device.empty(bank.cells, np.int64)
-        groups = -(-across // _tile_width(device)), down
-        device.launch(source, "best_in_cells", groups, width, bank.cell, *best, gains, columns)
+        grid = Grid(-(-across // tile), down, tile * bank.cell)
+        device.launch(source, "best_in_cells", grid, width, bank.cell, *best, gains, columns)
         scores = self.backend.to_host(gains).ravel()
         helpful = np.flatnonzero(scores > 0)
         total = float(self.backend.to_host(totals).sum())

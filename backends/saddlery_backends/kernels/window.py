@@ -9,23 +9,25 @@ import numpy as np
 
 from saddlery.arrays import Array
 from saddlery.operators import WindowDifferences
-from saddlery_backends.opencl.device import kernel_source
-from saddlery_backends.opencl.fusion import Inlined
-from saddlery_backends.opencl.memory import DeviceArray
+from saddlery_backends.kernels.device import DeviceArray, Grid, Stencil, kernel_source
+from saddlery_backends.kernels.fusion import Inlined
 from saddlery_backends.preference import LARGEST_GROUP
 
 if TYPE_CHECKING:
-    from saddlery_backends.opencl.backend import OpenCLBackend
+    from saddlery_backends.kernels.backend import KernelBackend
 
 
 class WindowKernels:
-    def __init__(self, backend: OpenCLBackend, operator: WindowDifferences) -> None:
+    def __init__(self, backend: KernelBackend, operator: WindowDifferences) -> None:
         self._backend, self._operator = backend, operator
         self._offsets = backend.device.upload(operator.offsets, np.int32)
         shape = operator.input_shape
         # A work-item takes all channels of a pair, so a weight that they share is read once.
         channels = shape[0] if len(shape) > 2 and shape[0] <= LARGEST_GROUP else 1
         self._sizes = shape[-2], len(operator.offsets), operator.input_size // channels
+        reach = max(abs(down) for down, _ in operator.offsets)
+        self._stencil = Stencil(operator.output_shape, math.prod(shape[:-2]), shape[-2], reach)
+        self._inlined_stencil = self._stencil._replace(planes=self._stencil.planes // channels)
         self._expressions = tuple(
             f"window_difference({{0}} + {channel} * {{4}}, {{1}}, {{2}}, width, {{3}}, row, column)"
             for channel in range(channels)
@@ -34,12 +36,14 @@ class WindowKernels:
     def apply(self, x: Array) -> Inlined:
         types, shape = ("IN(real)", "IN(int)", *["const long"] * 3), self._operator.output_shape
         inputs = self._backend.stored(x), self._offsets, *self._sizes
-        return Inlined(shape, self._expressions, types, inputs, shape[-1])
+        work = 2 * len(self._expressions)
+        return Inlined(shape, self._expressions, types, inputs, shape[-1], work=work, stencil=self._inlined_stencil)
 
     def adjoint(self, v: Array) -> DeviceArray:
         device, shape = self._backend.device, self._operator.input_shape
         result, chunk = device.empty(shape), device.group if device.group > 1 else 2048
-        groups = -(-shape[-1] // chunk), math.prod(shape[:-1])
-        arguments = *shape[-2:], chunk, len(self._operator.offsets), self._offsets, self._backend.stored(v), result
-        device.launch(kernel_source("window"), "inflow", groups, *arguments)
+        work = 2 * len(self._operator.offsets) * min(chunk, shape[-1])
+        grid = Grid(-(-shape[-1] // chunk), math.prod(shape[:-1]), work, self._stencil)
+        sizes, arrays = (*shape[-2:], chunk, len(self._operator.offsets)), (self._offsets, self._backend.stored(v))
+        device.launch(kernel_source("window"), "inflow", grid, *sizes, *arrays, result)
         return result

@@ -13,8 +13,9 @@
 #define QUANTISED(sum) ((uint)(int)(scale * (sum) + REAL(4194304.5)))
 
 // One work-group a row.
-kernel void quantise(const long pitch, const long side, const real scale, IN(real) sums, OUT(uint) packed) {
-    const long row = get_group_id(0), below = SMALLER(row + side, (long)get_num_groups(0) - 1);
+kernel void quantise(const long rows, const long pitch, const long side, const real scale, IN(real) sums,
+                     OUT(uint) packed) {
+    const long row = GROUP_ID, below = SMALLER(row + side, rows - 1);
     for (long i = get_local_id(0); i < pitch; i += GROUP)
         packed[row * pitch + i] = QUANTISED(sums[row * pitch + i]) + (QUANTISED(sums[below * pitch + i]) << 16);
 }
@@ -57,7 +58,7 @@ kernel void price(const long height, const long width, const long pitch, const l
                   IN(int) offsets, IN(long) ends, IN(real) weights, IN(real) v, IN(real) sums, IN(uint) packed,
                   const long held_count, IN(long) held, OUT(real) totals, OUT(real) bests, OUT(long) winners) {
     local int found;
-    const long cell_row = 2 * get_group_id(1), top = cell_row * side, left = get_group_id(0) * GROUP * PIXELS;
+    const long cell_row = 2 * get_global_id(1), top = cell_row * side, left = GROUP_ID * GROUP * PIXELS;
     const long first = left + get_local_id(0), right = SMALLER(left + GROUP * PIXELS, width);
     for (long cells = cell_row; cells < cell_row + 2 && cells * side < height; ++cells)
         for (long column = first; column < right; column += GROUP) bests[cells * width + column] = 0;
@@ -106,18 +107,20 @@ kernel void price(const long height, const long width, const long pitch, const l
                     }
                 }
         }
-    totals[get_global_id(1) * get_global_size(0) + get_global_id(0)] = total;
+    const long tiles = (width + GROUP * PIXELS - 1) / (GROUP * PIXELS);
+    totals[get_global_id(1) * tiles * GROUP + get_global_id(0)] = total;
 }
 
 // One work-item a cell.
 kernel void best_in_cells(const long width, const long side, IN(real) bests, IN(long) winners, OUT(real) gains,
                           OUT(long) columns) {
     const long across = (width + side - 1) / side, row = get_global_id(1);
-    const long first = get_group_id(0) * GROUP * PIXELS + get_local_id(0);
+    const long first = GROUP_ID * GROUP * PIXELS + get_local_id(0);
     for (long cell = first; cell < across && cell < first + GROUP * PIXELS; cell += GROUP) {
-        long best = row * width + cell * side;
-        for (long slot = best + 1, stop = row * width + SMALLER((cell + 1) * side, width); slot < stop; ++slot)
-            best = bests[slot] > bests[best] ? slot : best;
+        // Intel's compiler for GPUs crashes on a loop whose index is the slot itself.
+        const long from = row * width + cell * side, count = SMALLER(side, width - cell * side);
+        long best = from;
+        for (long k = 1; k < count; ++k) best = bests[from + k] > bests[best] ? from + k : best;
         gains[row * across + cell] = bests[best];
         columns[row * across + cell] = winners[best];
     }

@@ -4,22 +4,13 @@
 kernel void prefix_sums(const long height, const long width, const long down, const long across,
                         const long pitch, const long plane, IN(real) images, OUT(real) sums, OUT(real) peaks) {
     local real shared[GROUP];
-    const long row = (long)get_group_id(0) - down, item = get_local_id(0);
-    const long filled = row >= 0 && row < height ? width : 0;
-    const long start = SHARE(0, filled, item), stop = SHARE(0, filled, item + 1);
-    const long from = (plane * height + row) * width, to = get_group_id(0) * pitch;
-    real sum = sum_of_earlier(shared, range_sum(images, from + start, from + stop));
+    const long row = GROUP_ID - down, filled = row >= 0 && row < height ? width : 0;
+    global real *line = sums + GROUP_ID * pitch;
     real peak = 0;
-    for (long i = start; i < stop; ++i) {
-        const real value = images[from + i], size = value < 0 ? -value : value;
-        sums[to + across + 1 + i] = sum += value;
-        peak = size > peak ? size : peak;
-    }
+    const real sum = running_sum(shared, filled, images + (plane * height + row) * filled, line + across + 1, &peak);
     peaks[get_global_id(0)] = sum == sum ? peak : sum;
-    if (item == 0)
-        for (long i = 0; i <= across; ++i) sums[to + i] = 0;
-    if (item == GROUP - 1)
-        for (long i = across + 1 + filled; i < pitch; ++i) sums[to + i] = sum;
+    for (long i = get_local_id(0); i <= across; i += GROUP) line[i] = 0;
+    for (long i = across + 1 + filled + get_local_id(0); i < pitch; i += GROUP) line[i] = sum;
 }
 
 #define EACH_LANE _Pragma("unroll") for (int l = 0; l < LANES; ++l)

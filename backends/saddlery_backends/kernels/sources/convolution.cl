@@ -26,7 +26,7 @@
 kernel void correlate(const long height, const long width, const long chunk, const long down, const long across,
                       IN(real) taps, IN(real) x, OUT(real) result) {
     const long line = get_global_id(1), row = line % height;
-    const long first = get_group_id(0) * chunk, stop = SMALLER(first + chunk, width);
+    const long first = GROUP_ID * chunk, stop = SMALLER(first + chunk, width);
     for (long column = first + get_local_id(0) * LANES; column < stop; column += GROUP * LANES) {
         const long pixel = line * width + column;
         if (across <= column && column + LANES + across <= width) STRIP(ALWAYS) else STRIP(TESTED)

@@ -52,13 +52,13 @@ INLINE real window_difference(global const real *x, global const int *offsets, c
         barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
         if (item < reach) shared[item] += shared[item + reach];                                              \
     }                                                                                                        \
-    if (item == 0) partial[(r * get_num_groups(1) + row) * get_num_groups(0) + get_group_id(0)] = shared[0]; \
+    if (item == 0) partial[(r * (n / width) + row) * ((width + chunk - 1) / chunk) + GROUP_ID] = shared[0];  \
     if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
 kernel void fused(const long n, const long width, const long chunk, /* PARAMETERS */) {
     const int item = get_local_id(0);
     const long row = get_global_id(1);
-    long first = get_group_id(0) * chunk, stop = first + chunk < width ? first + chunk : width;
+    long first = GROUP_ID * chunk, stop = first + chunk < width ? first + chunk : width;
     /* BEFORE */
     for (long column = first + item; column < stop; column += GROUP) {
         const long i = row * width + column;

@@ -10,7 +10,7 @@ INLINE void add_flows(global real *restrict total, IN(real) v, const long at, co
 
 kernel void inflow(const long height, const long width, const long chunk, const long count, IN(int) offsets,
                    IN(real) v, OUT(real) result) {
-    const long line = get_global_id(1), row = line % height, first = get_group_id(0) * chunk;
+    const long line = get_global_id(1), row = line % height, first = GROUP_ID * chunk;
     const long own = first + get_local_id(0), stop = SMALLER(first + chunk, width);
     global real *restrict total = result + line * width;
     for (long column = own; column < stop; column += GROUP) total[column] = 0;
