@@ -27,8 +27,8 @@ class _Plan(NamedTuple):
 
     fused: fusion.Fused
     grid: Grid
-    sizes: tuple[int, int, int]
-    """The sites, those in a row, and those in a work-group's stretch of a row."""
+    sizes: tuple[int, int, int, int]
+    """The sites, those in a row, those in a work-group's stretch of a row, and those in a row's margin."""
     shapes: tuple[Shape, ...]
     framed: int | None
     """The place of the argument whose frame the kernel has."""
@@ -126,7 +126,8 @@ class KernelBackend(Backend):
         chunk = group * (32 if summed else 2) if group > 1 else min(max(layout.n // 32, 256), 8192)
         framed = next((place for place, a in inlined.items() if a.frame), None)
         across = -(-layout.width // chunk) if framed is None else arguments[framed].frame.groups
-        sizes, shapes = (layout.n, layout.width, chunk), tuple(map(layout.shape_of, fused.planes))
+        margin = max((a.margin for a in inlined.values()), default=0)
+        sizes, shapes = (layout.n, layout.width, chunk, margin), tuple(map(layout.shape_of, fused.planes))
         reads = sum(layout.planes(a) for a in fusion.leaves(arguments) if isinstance(a, DeviceArray))
         work = (reads + sum(a.work for a in inlined.values())) * -(-layout.width // across)
         stencil = joint_stencil(a.stencil for a in inlined.values())

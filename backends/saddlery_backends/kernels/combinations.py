@@ -37,7 +37,8 @@ def _joined(shape: Shape, parts: Sequence[Inlined]) -> Inlined:
         inputs += part.inputs
     width = next((part.width for part in parts if part.width), None)
     work, stencil = sum(part.work for part in parts), joint_stencil(part.stencil for part in parts)
-    return Inlined(shape, tuple(expressions), tuple(types), tuple(inputs), width, work=work, stencil=stencil)
+    margin = max(part.margin for part in parts)
+    return Inlined(shape, tuple(expressions), tuple(types), tuple(inputs), width, None, work, stencil, margin)
 
 
 class ScaledKernels:

@@ -33,7 +33,8 @@ class Inlined(NamedTuple):
     """An operator's result that is not computed until a kernel reads it.
 
     `expressions` are C, one for each plane of the result. They may use {0}, {1}, ... for `inputs`, the
-    element's index `i` among the `n` of a plane, and its `row` and `column` in rows of `width`.
+    element's index `i` among the `n` of a plane, and its `row` and `column` in rows of `width`. Where `is_inner` holds,
+    the column is at least `margin` from both ends.
     """
 
     shape: Shape
@@ -45,6 +46,7 @@ class Inlined(NamedTuple):
     work: int = 1
     """About how many numbers the expressions read at one site."""
     stencil: Stencil | None = None
+    margin: int = 0
 
 
 class DeviceFunction(NamedTuple):
@@ -116,8 +118,8 @@ def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | floa
             outline.append((argument.signature, argument.shapes))
             values += argument.parameters
         elif isinstance(argument, Inlined):
-            shape, expressions, _, inputs, width, frame, work, stencil = argument
-            outline.append((shape, expressions, width, frame and frame.groups, work, stencil))
+            shape, expressions, _, inputs, width, frame, work, stencil, margin = argument
+            outline.append((shape, expressions, width, frame and frame.groups, work, stencil, margin))
             values += inputs
         else:
             outline.append(None)
@@ -132,7 +134,7 @@ def signature(layout: Layout, arguments: Sequence[Any]) -> Hashable:
         if isinstance(argument, DeviceFunction):
             return argument.signature, *map(of, argument.parameters)
         if isinstance(argument, Inlined):
-            return argument.expressions, argument.frame and argument.frame.before
+            return argument.expressions, argument.frame and argument.frame.before, argument.margin > 0
         return layout.planes(argument) if isinstance(argument, DeviceArray) else 0
 
     return layout.grouped, *map(of, arguments)
@@ -185,7 +187,8 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
     except (TypeError, AttributeError):
         return None
 
-    source, before, after = kernel_source("fused"), [], []
+    has_margin = any(isinstance(a, Inlined) and a.margin for a in arguments)
+    source, before, after = f"#define HAS_MARGIN {int(has_margin)}\n" + kernel_source("fused"), [], []
     if not summed:
         # In a frame, work-items read each other's results, which `restrict` would forbid.
         outputs = [declare("global real *" if frames else "OUT(real)") for _ in results]

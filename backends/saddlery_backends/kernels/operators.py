@@ -102,12 +102,15 @@ class _GridDifferences:
         forward, backward = [], []
         for plane, axis in enumerate(operator.axes):
             length, stride, rows = (f"{{{3 * axis + k}}}" for k in (1, 2, 3))
-            place = f"(row / {rows} % {length})"
+            here = f"i + {plane} * n"
             if axis == len(shape) - 1:
-                place, stride = "column", "1"
-            here, inside = f"i + {plane} * n", f"{place} + 1 < {length}"
-            forward.append(f"({inside} ? {{0}}[i + {stride}] - {{0}}[i] : 0)")
-            backward.append(f"({place} > 0 ? {{0}}[{here} - {stride}] : 0) - ({inside} ? {{0}}[{here}] : 0)")
+                has_next, has_last = "(is_inner || column + 1 < width)", "(is_inner || column > 0)"
+                forward.append(f"({has_next} ? {{0}}[i + 1] - {{0}}[i] : 0)")
+                backward.append(f"({has_last} ? {{0}}[{here} - 1] : 0) - ({has_next} ? {{0}}[{here}] : 0)")
+            else:  # an edge changes an offset or a factor, so that the loop along a row has no branch
+                has_next, has_last = f"(row / {rows} % {length} + 1 < {length})", f"(row / {rows} % {length} > 0)"
+                forward.append(f"({{0}}[i + {has_next} * {stride}] - {{0}}[i])")
+                backward.append(f"{has_last} * {{0}}[{here} - {has_last} * {stride}] - {has_next} * {{0}}[{here}]")
         self._forward, self._backward = tuple(forward), (" + ".join(backward),)
         self._stencil = _image_stencil(shape, min(*operator.axes, len(shape) - 2), 1) if len(shape) > 1 else None
 
@@ -115,7 +118,7 @@ class _GridDifferences:
         types = "IN(real)", *["const long"] * len(self._sizes)
         inputs: tuple[DeviceArray | float, ...] = self._backend.stored(array), *self._sizes
         work = 2 * len(self._operator.axes)
-        return Inlined(shape, expressions, types, inputs, shape[-1], work=work, stencil=self._stencil)
+        return Inlined(shape, expressions, types, inputs, shape[-1], None, work, self._stencil, margin=1)
 
     def apply(self, x: Array) -> Inlined:
         return self._inlined(self._operator.output_shape, self._forward, x)

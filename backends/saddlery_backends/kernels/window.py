@@ -25,11 +25,11 @@ class WindowKernels:
         # A work-item takes all channels of a pair, so a weight that they share is read once.
         channels = shape[0] if len(shape) > 2 and shape[0] <= LARGEST_GROUP else 1
         self._sizes = shape[-2], len(operator.offsets), operator.input_size // channels
-        reach = max(abs(down) for down, _ in operator.offsets)
+        reach, self._margin = np.abs(operator.offsets).max(axis=0).tolist()
         self._stencil = Stencil(operator.output_shape, math.prod(shape[:-2]), shape[-2], reach)
         self._inlined_stencil = self._stencil._replace(planes=self._stencil.planes // channels)
         self._expressions = tuple(
-            f"window_difference({{0}} + {channel} * {{4}}, {{1}}, {{2}}, width, {{3}}, row, column)"
+            f"window_difference({{0}} + {channel} * {{4}}, {{1}}, {{2}}, width, {{3}}, row, column, is_inner)"
             for channel in range(channels)
         )
 
@@ -37,7 +37,9 @@ class WindowKernels:
         types, shape = ("IN(real)", "IN(int)", *["const long"] * 3), self._operator.output_shape
         inputs = self._backend.stored(x), self._offsets, *self._sizes
         work = 2 * len(self._expressions)
-        return Inlined(shape, self._expressions, types, inputs, shape[-1], work=work, stencil=self._inlined_stencil)
+        return Inlined(
+            shape, self._expressions, types, inputs, shape[-1], None, work, self._inlined_stencil, self._margin
+        )
 
     def adjoint(self, v: Array) -> DeviceArray:
         device, shape = self._backend.device, self._operator.input_shape

@@ -1,8 +1,7 @@
 """The host's processor as a device. Launches wait in a queue until a result is wanted, and then run in one call."""
 
-import itertools
 import math
-import os
+import weakref
 from collections.abc import Hashable
 from typing import Any
 
@@ -12,42 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from saddlery import DeviceError
 from saddlery.arrays import Shape
 from saddlery.threads import thread_count
-from saddlery_backends.kernels.device import Device, DeviceArray, Grid, preamble
-from saddlery_backends.kernels.pool import Pool
+from saddlery_backends.kernels.device import Device, DeviceArray, Grid, Stencil, preamble
+from saddlery_backends.native import memory
 from saddlery_backends.native.program import Program, build_missing, program
 from saddlery_backends.native.team import team
 
 _LONGEST_QUEUE = 64
 """Launches. It bounds the wait after Ctrl-C, and the memory that the queue keeps alive."""
-_BAND = int(os.environ.get("BAND", 60_000))
+_BAND = 150_000
 """Numbers that each thread reads in one band of a stencil: enough to make the wait for the others negligible."""
-_WAVE = int(os.environ.get("WAVE", 1_000_000))
+_WAVE = 1_000_000
 """Numbers that one stencil reads between the first and the last of its chain. Those lines should fit in cache."""
-
-_offsets = itertools.cycle(range(0, 4096, 320))
-"""Arrays that began at the same place in their pages would evict each other from the cache."""
-
-
-class _Address(int):
-    """Where a buffer is. It keeps the memory alive for as long as a launch waits to use it."""
-
-    memory: NDArray[np.uint8]
-
-    @classmethod
-    def of(cls, array: NDArray[Any]) -> "_Address":
-        address = cls(array.ctypes.data)
-        address.memory = array.reshape(-1).view(np.uint8)
-        return address
-
-
-def _allocate(shape: Shape, itemsize: int) -> _Address:
-    size = math.prod(shape) * itemsize
-    block = np.empty(size + 4096, np.uint8)
-    return _Address.of(block[(next(_offsets) - block.ctypes.data) % 4096 :][:size])
-
-
-def _viewed(array: DeviceArray, dtype: DTypeLike) -> NDArray[Any]:
-    return np.ndarray(array.shape, dtype, array.buffer.memory)
 
 
 class HostDevice(Device):
@@ -60,33 +34,38 @@ class HostDevice(Device):
 
     def __init__(self) -> None:
         team()  # a backend that cannot compile is refused now
-        self._pool, self._programs = Pool(_allocate), dict[tuple[str, str], Program]()
-        self._queue: list[tuple[Program, list[Any]]] = []
-        self._layout: Hashable = None
-        """Of the stencils in the queue. None if it holds other launches."""
-        self._lag = self._reach = self._line_work = self._height = 0
+        self._pool, self._programs = memory.borrow_pool(), dict[tuple[str, str], Program]()
+        weakref.finalize(self, memory.return_pool, self._pool)
+        self._clear()
 
     def empty(self, shape: Shape, dtype: DTypeLike | None = None) -> DeviceArray:
-        return self._pool.empty(shape, np.dtype(dtype).itemsize if dtype else 8)
+        array = self._pool.empty(math.prod(shape) * (np.dtype(dtype).itemsize if dtype else 8), shape)
+        if (buffer := array.buffer).shape != shape:
+            if buffer.shape and self._layout is not None:  # a wave relies on each element staying in its line
+                self.finish()
+            buffer.shape = shape
+        return array
 
     def upload(self, values: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         """An array that cannot change is used in place."""
-        may_change = getattr(values, "flags", None) is None or np.asarray(values).flags.writeable
-        host = np.array(values, dtype or self.real, order="C", copy=may_change or None)
-        return DeviceArray(_Address.of(host), host.shape)
+        is_fixed = isinstance(values, np.ndarray) and not values.flags.writeable
+        host = np.array(values, dtype or self.real, order="C", copy=None if is_fixed else True)
+        return DeviceArray(memory.Buffer.over(host), host.shape)
 
     def download(self, array: DeviceArray, dtype: DTypeLike | None = None) -> NDArray[Any]:
         self.finish()
-        if array.buffer.memory.size > 2**24:
-            self._pool.release()  # idle buffers and the copy compete for the same memory
-        return _viewed(array, dtype or self.real).copy()
+        if array.buffer.memory.nbytes > 2**24:
+            self._pool.trim()  # idle buffers and the copy compete for the same memory
+        return np.ndarray(array.shape, dtype or self.real, array.buffer.memory).copy()
 
     def part(self, array: DeviceArray, start: int, shape: Shape) -> DeviceArray:
-        return DeviceArray(_Address.of(array.buffer.memory[8 * start :]), shape, array.lease)
+        elements = np.ndarray(shape, self.real, array.buffer.memory, 8 * start)
+        return DeviceArray(memory.Buffer.over(elements), shape, array.lease)
 
     def copy(self, target: DeviceArray, start: int, source: DeviceArray) -> None:
         self.finish()
-        _viewed(self.part(target, start, source.shape), self.real)[...] = _viewed(source, self.real)
+        into, of = self.part(target, start, source.shape), self.part(source, 0, source.shape)
+        np.copyto(into.buffer.memory, of.buffer.memory)
 
     def launch(self, source: str, name: str, grid: Grid, *arguments: DeviceArray | float) -> None:
         if (kernel := self._programs.get((source, name))) is None:
@@ -95,29 +74,39 @@ class HostDevice(Device):
             )
             kernel = self._programs[source, name] = program(preamble(self) + source, name, types)
         across, down, work, stencil = grid
-        layout, planes, height, reach = stencil or (None, 1, 1, 0)
-        lag = self._lag + max(reach, self._reach)
-        if layout != self._layout or len(self._queue) == _LONGEST_QUEUE or lag * self._line_work > _WAVE:
+        if len(self._queue) == _LONGEST_QUEUE or (stencil and stencil.layout) != self._layout:
             self.finish()
-        if not self._queue:
-            self._layout, self._height, self._line_work, lag = layout, height, 1, 0
-        line = across * down // (planes * height)
-        self._lag, self._reach, self._line_work = lag, reach, max(self._line_work, planes * line * work)
-        fields = [kernel.record.size // 8, across, work, planes, height, line, lag]
-        self._queue.append((kernel, fields + [a[0] if type(a) is DeviceArray else a for a in arguments]))
+        lines = self._join_wave(stencil, across * down, work) if stencil else (1, 1, across * down, 0)
+        self._queue.append((kernel, (across, work, *lines), [a[0] if type(a) is DeviceArray else a for a in arguments]))
+
+    def _join_wave(self, stencil: Stencil, groups: int, work: int) -> tuple[int, int, int, int]:
+        """The launch's planes, lines, work-groups on a line, and lag."""
+        layout, planes, height, reach = stencil
+        lag = self._lag + max(reach, self._reach)
+        if lag * self._line_work > _WAVE:
+            self.finish()
+        self._layout, self._height, self._lag, self._reach = layout, height, lag if self._queue else 0, reach
+        self._line_work = max(self._line_work, groups * work // height)
+        return planes, height, groups // (planes * height), self._lag
 
     def finish(self) -> None:
         if not self._queue:
             return
         try:
-            build_missing(kernel for kernel, _ in self._queue)
+            build_missing([kernel for kernel, _, _ in self._queue if not kernel.address])
         except DeviceError:
-            self._queue.clear()  # so that earlier results can still be read
+            self._clear()  # so that earlier results can still be read
             raise
-        chain = b"".join([kernel.record.pack(kernel.address, *fields) for kernel, fields in self._queue])
+        chain = b"".join([one.pack(one.address, one.words, *head, *values) for one, head, values in self._queue])
         threads, extent = thread_count(), self._height + self._lag
-        run, band = team(), min(-(-_BAND // self._line_work) * threads, extent)
+        run, band = team(), -(-_BAND // self._line_work) * threads
         try:
             run(chain, len(chain) // 8, extent, band, threads)
         finally:
-            self._queue.clear()
+            self._clear()
+
+    def _clear(self) -> None:
+        self._queue: list[tuple[Program, tuple[int, ...], list[Any]]] = []
+        self._layout: Hashable = None
+        """Of the stencils in the queue. None if it holds other launches."""
+        self._lag, self._reach, self._height, self._line_work = 0, 0, 1, 1

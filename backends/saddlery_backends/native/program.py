@@ -3,7 +3,6 @@
 import ctypes
 import re
 import struct
-from collections.abc import Iterable
 from functools import cache
 
 from saddlery.threads import in_threads, thread_count
@@ -39,8 +38,8 @@ def program_source(source: str, name: str, types: str) -> str:
 class Program:
     def __init__(self, source: str, name: str, types: str) -> None:
         self.source, self.address = program_source(source, name, types), 0
-        self.record = struct.Struct(f"P7q{types}")
-        """A `Launch` of team.c."""
+        self.pack, self.words = struct.Struct(f"P7q{types}").pack, 8 + len(types)
+        """Makes a `Launch` of team.c, of that many words."""
         self._keep(compiler.cached(self.source, compiler.tuned()))
 
     def _keep(self, library: ctypes.CDLL | None) -> None:
@@ -54,7 +53,6 @@ class Program:
 program = cache(Program)
 
 
-def build_missing(programs: Iterable[Program]) -> None:
-    """Side by side."""
-    if missing := {one for one in programs if not one.address}:
-        in_threads(Program.build, missing, thread_count())
+def build_missing(programs: list[Program]) -> None:
+    if programs:
+        in_threads(Program.build, set(programs), thread_count())

@@ -59,9 +59,9 @@ class _InPlace(cl.Buffer):
                 self._queue.finish()
 
 
-def _in_huge_pages(queue: cl.CommandQueue, shape: Shape, itemsize: int) -> _InPlace:
+def _in_huge_pages(queue: cl.CommandQueue, size: int) -> _InPlace:
     """It begins on a page, as drivers want for a buffer in place."""
-    block = np.empty((size := math.prod(shape) * itemsize) + 4096, np.uint8)
+    block = np.empty(size + 4096, np.uint8)
     return _InPlace(queue, block[-block.ctypes.data % 4096 :][:size])
 
 
@@ -82,8 +82,8 @@ class SharedMemory(Memory):
             return tools.MemoryPool(tools.DeferredAllocator(queue.context))
 
     def empty(self, shape: Shape, itemsize: int) -> DeviceArray:
-        is_small = math.prod(shape) * itemsize < _LARGE
-        return super().empty(shape, itemsize) if is_small else self._large.empty(shape, itemsize)
+        size = math.prod(shape) * itemsize
+        return super().empty(shape, itemsize) if size < _LARGE else self._large.empty(size, shape)
 
     def upload(self, host: NDArray[Any]) -> DeviceArray:
         if 0 < host.nbytes < _LARGE:  # unlike a copy in the queue, this waits for nothing
@@ -95,5 +95,5 @@ class SharedMemory(Memory):
 
     def download(self, array: DeviceArray, host: NDArray[Any]) -> None:
         if host.nbytes > 4 * _LARGE:
-            self._large.release()  # idle buffers and the copy compete for the same memory
+            self._large.trim()  # idle buffers and the copy compete for the same memory
         super().download(array, host)

@@ -1,4 +1,4 @@
-// The frame of a traced formula. fusion.py fills in the four marks.
+// The frame of a traced formula. fusion.py defines HAS_MARGIN and fills in the marks.
 
 // One row of a sparse matrix times x. Four sums hide the latency of addition.
 INLINE real row_product(IN(long) offsets, IN(int) columns, IN(real) entries, IN(real) x, const long row) {
@@ -39,10 +39,11 @@ INLINE real under_runs(IN(int) starts, IN(int) shifts, IN(int) ends, IN(real) we
 
 // One element of WindowDifferences. `row` counts the image's lines, and within each of them the `count` offsets.
 INLINE real window_difference(global const real *x, global const int *offsets, const long height, const long width,
-                              const long count, const long row, const long column) {
+                              const long count, const long row, const long column, const bool is_inner) {
     const long line = row / count, down = offsets[row % count * 2], across = offsets[row % count * 2 + 1];
-    const bool inside = ((ulong)(line % height + down) < (ulong)height) & ((ulong)(column + across) < (ulong)width);
-    return inside ? x[(line + down) * width + column + across] - x[line * width + column] : 0;
+    const long step = (ulong)(line % height + down) < (ulong)height ? down * width + across : 0;
+    global const real *here = x + line * width + column;
+    return is_inner || (ulong)(column + across) < (ulong)width ? here[step] - here[0] : 0;
 }
 
 // Adds up the group's totals and stores one number for the group, among those of result `r`.
@@ -55,13 +56,28 @@ INLINE real window_difference(global const real *x, global const int *offsets, c
     if (item == 0) partial[(r * (n / width) + row) * ((width + chunk - 1) / chunk) + GROUP_ID] = shared[0];  \
     if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
-kernel void fused(const long n, const long width, const long chunk, /* PARAMETERS */) {
+// Only sites within `margin` of a row's ends have neighbours outside it. A CPU takes the others in a loop of their own,
+// where `is_inner` does away with the tests, and so with masked loads, which are slow or missing.
+kernel void fused(const long n, const long width, const long chunk, const long margin, /* PARAMETERS */) {
     const int item = get_local_id(0);
     const long row = get_global_id(1);
     long first = GROUP_ID * chunk, stop = first + chunk < width ? first + chunk : width;
     /* BEFORE */
-    for (long column = first + item; column < stop; column += GROUP) {
+#if GROUP == 1 && HAS_MARGIN
+    const long left = SMALLER(LARGER(first, margin), stop), right = LARGER(SMALLER(stop, width - margin), left);
+    for (long column = left; column < right; ++column) {
         const long i = row * width + column;
+        const bool is_inner = true;
+        /* BODY */
+    }
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (long k = first; k < stop - (right - left); ++k) {
+        const long column = k < left ? k : k + right - left;
+#else
+    for (long column = first + item; column < stop; column += GROUP) {
+#endif
+        const long i = row * width + column;
+        const bool is_inner = false;
         /* BODY */
     }
     /* AFTER */
