@@ -15,7 +15,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=["numpy", "scipy", "opencl", "gpu-like"])
+@pytest.fixture(scope="session", params=["numpy", "scipy", "native", "opencl", "gpu-like"])
 def backend(request):
     """`gpu-like` runs the kernels as a GPU without fp64 would: in float32, with work-groups."""
     if request.param == "gpu-like":

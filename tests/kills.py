@@ -19,6 +19,8 @@ from saddlery_problems import covering_problem
 
 CASES = {
     "working-set-scipy": ("horse", "working-set", "scipy", 3000),
+    "working-set-native": ("horse", "working-set", "native", 3000),
+    "halpern-native": ("denoising", "halpern", "native", 2400),
     "working-set-opencl": ("horse", "working-set", "opencl", 3000),
     "halpern-opencl": ("denoising", "halpern", "opencl", 2400),
     "accelerated-numpy": ("denoising", "accelerated", "numpy", 1000),

@@ -36,7 +36,7 @@ GOOD = {"foreground": np.ones((6, 6)), "templates": [np.ones((2, 2))], "mu": 1}
         ({"mu": "3"}, "mu must be"),
         ({"tol": -1}, "tol must be"),
         ({"max_iterations": 1.5}, "max_iterations must be"),
-        ({"backend": "cuda"}, "unknown backend 'cuda'.*numpy, opencl, scipy"),
+        ({"backend": "cuda"}, "unknown backend 'cuda'.*native, numpy, opencl, scipy"),
         ({"backend": "scipy:gpu"}, "has no devices"),
         ({"solver": "admm"}, "unknown solver 'admm'.*fpd, halpern, .*working-set"),
     ],

@@ -43,7 +43,7 @@ def coins():
     return np.array([(*r.centroid[::-1], r.equivalent_diameter_area) for r in regions if r.area > 500])
 
 
-@pytest.mark.parametrize("name", ["auto", "numpy", "scipy", "opencl"])
+@pytest.mark.parametrize("name", ["auto", "numpy", "scipy", "native", "opencl"])
 def test_the_24_coins(coins, name):
     done = saddlery("--sample", "coins", "--backend", name, "--out", "new/folder")
     assert done.exit_code == 0

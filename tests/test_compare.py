@@ -148,7 +148,7 @@ def test_the_command_repeats_the_papers_comparison(tmp_path, monkeypatch):
     ]
     assert summary["rows"][1]["gap"] > 0.05
     assert Path(summary["html"]).exists()
-    assert "nesterov  auto: opencl  iteration-limit  1000" in CliRunner().invoke(main, line.split()).stdout
+    assert "nesterov  auto: native  iteration-limit  1000" in CliRunner().invoke(main, line.split()).stdout
     assert "needs no arguments: figure4" in CliRunner().invoke(main, ["compare", "--sample", "covering"]).stderr
 
 

@@ -123,7 +123,7 @@ def test_the_callers_arrays_are_not_changed(backend):
         assert used.flags.writeable
 
 
-@pytest.mark.parametrize("name", ["scipy", "opencl"])
+@pytest.mark.parametrize("name", ["scipy", "native", "opencl"])
 def test_no_array_of_all_columns_is_made_on_the_host(name):
     foreground = np.zeros((1200, 1200))
     foreground[100:121, 700:721] = disk(10)

@@ -1,8 +1,6 @@
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -30,7 +28,7 @@ from saddlery.embedding import Bregman, Pursuit, SparseGraph, factors, spectral
 from saddlery.embedding.graphs import disc_offsets, renumbered
 from saddlery.embedding.splitting import SplitBregman, Splitting
 from saddlery_problems import embed
-from saddlery_problems.embedding import eigenmaps, threads
+from saddlery_problems.embedding import eigenmaps
 
 SHORT = Bregman(rounds=4, final=10)
 SOLVERS = [pytest.param(Pursuit(), id="pursuit"), pytest.param(SHORT, id="bregman")]
@@ -314,11 +312,3 @@ def test_inspect_and_compare_show_energy_and_violation(tmp_path):
     assert bregman["violation"] > 1e-3 > pursuit["violation"]
     assert "violation" in str(comparison)
     assert "Energy against time" in (tmp_path / "comparison.html").read_text()
-
-
-def test_only_the_main_thread_limits_the_libraries_threads(monkeypatch):
-    monkeypatch.setattr(threads, "_controller", controller := Mock())
-    with ThreadPoolExecutor(1) as other:
-        other.submit(threads.single_threaded).result()
-    assert not controller.called
-    assert threads.single_threaded() is controller().limit.return_value

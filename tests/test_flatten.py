@@ -196,7 +196,7 @@ def test_a_problem_beyond_the_memory_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(("tool", "part"), [(flatten, "image"), (intrinsic, "shading")])
-@pytest.mark.parametrize("backend_name", ["scipy", "opencl"])
+@pytest.mark.parametrize("backend_name", ["scipy", "native", "opencl"])
 def test_a_stopped_run_resumes_to_the_same_answer(tool, part, backend_name, tmp_path):
     image, options = np.dstack([PHOTO, PHOTO[..., 0]]) * np.uint16(257), {"backend": backend_name, "max_pixels": 1500}
     with pytest.warns(ConvergenceWarning):

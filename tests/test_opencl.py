@@ -1,16 +1,22 @@
+import os
 import re
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
+from every_kernel import faults_in_every_kernel
 from saddlery import (
     BackendUnavailableError,
+    DeviceError,
     InputError,
     Lowered,
     SaddleProblem,
+    TooLargeError,
     create_backend,
     create_problem,
     solve,
@@ -20,7 +26,7 @@ from saddlery.functions import Conjugate, GroupL2, SquaredL2
 from saddlery.lowered import scaled
 from saddlery.operators import GridDifferences
 from saddlery.solvers import FPD
-from saddlery_backends.opencl import OpenCLBackend, device
+from saddlery_backends.opencl import OpenCLBackend, device, devices
 
 
 def large_problem():
@@ -38,12 +44,53 @@ def test_an_iteration_is_two_kernels_and_no_transfer(monkeypatch):
     assert len(launches) == 20
 
 
-def test_auto_takes_opencl_for_a_large_problem():
-    assert solve(large_problem(), tol=0.1).backend.startswith("opencl")
+@pytest.mark.parametrize(("precision", "group"), [("double", 1), ("double", 64), ("single", 8)])
+def test_every_kernel_agrees_with_numpy_when_its_launches_are_cut_up(precision, group):
+    backend = OpenCLBackend(precision=precision, group=group)
+    assert not faults_in_every_kernel(backend)
+    backend.device._most_work = 700
+    assert not faults_in_every_kernel(backend)
+
+
+def test_no_launch_holds_a_display_for_long():
+    backend, sizes = OpenCLBackend(group=64), []
+    backend.device._kernels["source", "name"] = lambda queue, size, group, global_offset: sizes.append(size)
+    backend.device.launch("source", "name", (30, 1000, backend.device._most_work // 100, None))
+    assert max(across // 64 * down for across, down in sizes) <= 100
+    assert sum(across // 64 * down for across, down in sizes) == 30_000
+
+
+@pytest.mark.parametrize("call", ["download", "copy", "part", "upload", "finish"])
+def test_a_late_fault_is_a_device_error(call, monkeypatch):
+    own = OpenCLBackend(group=8).device
+    array = own.upload(np.zeros(4))
+    monkeypatch.setattr(cl, "enqueue_copy", no_platform)
+    monkeypatch.setattr(own, "_queue", Mock(finish=no_platform))
+    arguments = {"download": [array], "copy": [array, 0, array], "part": [array, 1, (2,)], "upload": [[1.0]]}
+    with pytest.raises(DeviceError, match="OpenCL cannot"):
+        getattr(own, call)(*arguments.get(call, []))
+
+
+def test_an_array_that_does_not_fit_is_too_large():
+    with pytest.raises(TooLargeError, match="no room"):
+        OpenCLBackend(group=8).device.empty((2**45,))
+
+
+def test_first_use_from_several_threads_in_a_locale_that_is_not_utf8():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+from saddlery import create_problem, solve
+problem = create_problem("figure4")
+with ThreadPoolExecutor(4) as threads:
+    assert len(set(threads.map(lambda _: solve(problem, backend="opencl").primal, range(4)))) == 1
+"""
+    settings = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run([sys.executable, "-c", code], env=settings, check=True)
 
 
 def test_a_device_without_fp64_gives_a_true_certificate(monkeypatch):
-    monkeypatch.setattr(device, "has_float64", lambda _: False)
+    facts_of = devices.facts_of
+    monkeypatch.setattr(devices, "facts_of", lambda one: facts_of(one)._replace(has_float64=False))
     sources, build = [], device._kernel
     monkeypatch.setattr(device, "_kernel", lambda *given: sources.append(given[1]) or build(*given))
     problem = create_problem("figure4")
@@ -59,7 +106,7 @@ def test_a_device_without_fp64_gives_a_true_certificate(monkeypatch):
 
 
 def test_choosing_a_device():
-    first = device.choose("0")
+    first = devices.choose("0")
     assert create_backend(f"opencl:{first.name.upper()}").device.cl.name == first.name
     with pytest.raises(InputError, match="no OpenCL device matches 'abacus'; the devices are 0: "):
         create_backend("opencl:abacus")
@@ -67,15 +114,15 @@ def test_choosing_a_device():
         create_backend("opencl:97")
 
 
-def no_platform():
+def no_platform(*arguments, **options):
     raise cl.LogicError("clGetPlatformIDs failed: PLATFORM_NOT_FOUND_KHR")
 
 
 BREAKAGES = {
     "no driver": lambda patch: patch.setattr(cl, "get_platforms", no_platform),
     "no device": lambda patch: patch.setattr(cl, "get_platforms", list),
-    "no compiler": lambda patch: patch.setattr(device, "_kernel", lambda *_: no_platform()),
-    "forked": lambda patch: patch.setattr(device, "_first_process", lambda: -1),
+    "no compiler": lambda patch: patch.setattr(device, "_kernel", no_platform),
+    "forked": lambda patch: patch.setattr(devices, "_first_process", lambda: -1),
     "no library": lambda patch: patch.setitem(sys.modules, "saddlery_backends.opencl", None),
 }
 
@@ -83,7 +130,7 @@ BREAKAGES = {
 @pytest.mark.parametrize("breakage", BREAKAGES)
 def test_without_opencl_auto_works_and_the_name_is_refused(monkeypatch, breakage):
     BREAKAGES[breakage](monkeypatch)
-    assert solve(large_problem(), tol=0.1).backend == "scipy"
+    assert solve(large_problem(), tol=0.1).backend == "native"
     with pytest.raises(BackendUnavailableError):
         solve(large_problem(), backend="opencl")
 

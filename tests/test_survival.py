@@ -13,7 +13,7 @@ from saddlery.checkpoints import saving
 pytestmark = pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")
 
 
-@pytest.mark.parametrize("case", ["working-set-scipy", "halpern-opencl"])
+@pytest.mark.parametrize("case", ["working-set-scipy", "halpern-native", "halpern-opencl"])
 def test_kills_lose_nothing(case, tmp_path):
     assert kills.kill_repeatedly(case, 2, tmp_path)[0] == 2
 

@@ -20,6 +20,11 @@ from saddlery.solvers import Solver, WorkingSet
 LARGEST_GROUP = 16
 """A formula on longer groups is not unrolled into a kernel, and runs on the host."""
 
+_NATIVE_COLUMNS, _NATIVE_ELEMENTS = 30_000, 500
+"""Of a template bank under `working-set`, and otherwise of x and v. Below them `scipy` is as quick."""
+_GPU_COLUMNS, _GPU_ELEMENTS = 30_000_000, 2_000_000
+"""Starting a GPU takes some tenths of a second, so it gets what would take `native` longer than that."""
+
 
 def _gains_from_kernels(operator: Operator, most_runs: int) -> bool:
     """False where BLAS or an FFT does better, and for operators that would run on the host."""
@@ -46,9 +51,8 @@ def _suits_kernels(problem: SaddleProblem, solver: Solver[Any], least_columns: i
 
 
 def native_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
-    return 2.0 if _suits_kernels(problem, solver, 10_000, 2_000) else 0.0
+    return 2.0 if _suits_kernels(problem, solver, _NATIVE_COLUMNS, _NATIVE_ELEMENTS) else 0.0
 
 
 def opencl_preference(problem: SaddleProblem, solver: Solver[Any]) -> float:
-    """Starting a GPU takes some tenths of a second, so it gets what would take `native` longer than that."""
-    return 3.0 if _suits_kernels(problem, solver, 30_000_000, 2_000_000) else 0.0
+    return 3.0 if _suits_kernels(problem, solver, _GPU_COLUMNS, _GPU_ELEMENTS) else 0.0

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from saddlery.arrays import Array, Floats, Indices, Shape, require_memory
 from saddlery.functions import Function
 from saddlery.operators import Operator
@@ -56,8 +58,6 @@ class Backend(ABC):
     """Runs solvers' formulas and operators somewhere. One instance serves one thread."""
 
     name: str
-    is_volatile = False
-    """Whether a fault of its device can take its arrays along. `auto` then keeps a recent copy on the host."""
 
     @property
     def description(self) -> str:
@@ -73,6 +73,11 @@ class Backend(ABC):
     def exact(self) -> "Backend":
         """The backend that evaluates certificates. It must compute in float64."""
         return self
+
+    @property
+    def is_on_host(self) -> bool:
+        """Whether its arrays are in the host's memory, where they are cheap to read and outlive a device's fault."""
+        return isinstance(self.asarray(np.zeros(1)), np.ndarray)
 
     @abstractmethod
     def asarray(self, values: Floats | float) -> Array:

@@ -58,7 +58,7 @@ class Supervisor:
 
     def _attempt(self, choice: Choice, callback: Callable[[Record], object] | None, progress: bool) -> Any:
         backend, is_automatic = choice.backend, self.wanted == "auto"
-        is_watched = is_automatic and backend.is_volatile
+        is_watched = is_automatic and not backend.is_on_host
         run = Run(self.solver, self.problem, backend, self.stopping)
         try:
             self.start(run)

@@ -1,7 +1,7 @@
 """A backend on any device: it runs formulas through `fusion`, and hands operators to their lowerings."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,26 +12,15 @@ from saddlery.functions import Function
 from saddlery.operators import Matrix, Operator, TemplateBank
 from saddlery_backends.kernels import fusion
 from saddlery_backends.kernels.bank import BankKernels
-from saddlery_backends.kernels.device import POINTWISE, Device, DeviceArray, Grid, joint_stencil
+from saddlery_backends.kernels.device import Device, DeviceArray
 from saddlery_backends.kernels.fusion import DeviceFunction, Inlined, Layout
 from saddlery_backends.kernels.operators import LOWERINGS, OnHost
+from saddlery_backends.kernels.planning import Plan, planned
 from saddlery_backends.preference import LARGEST_GROUP
 from saddlery_backends.scipy import ScipyBackend
 
 _BUILT_IN: dict[Hashable, fusion.Fused | None] = {}
 """The traces that all backends and solves share."""
-
-
-class _Plan(NamedTuple):
-    """How to launch a formula on arguments of given shapes."""
-
-    fused: fusion.Fused
-    grid: Grid
-    sizes: tuple[int, int, int, int]
-    """The sites, those in a row, those in a work-group's stretch of a row, and those in a row's margin."""
-    shapes: tuple[Shape, ...]
-    framed: int | None
-    """The place of the argument whose frame the kernel has."""
 
 
 def _same(xp: Namespace, array: Array) -> Array:
@@ -46,7 +35,7 @@ class KernelBackend(Backend):
         self.used_host = False
         """Whether a formula or an operator has had to run on `host` since the last `reset`."""
         self._traced: dict[Hashable, fusion.Fused | None] = {}
-        self._plans: dict[Hashable, _Plan] = {}
+        self._plans: dict[Hashable, Plan] = {}
 
     def wait(self, *arrays: Array) -> None:
         self.device.finish()
@@ -57,7 +46,7 @@ class KernelBackend(Backend):
         self._plans.clear()
 
     def asarray(self, values: Floats | float) -> Array:
-        return self.device.upload(values) if np.ndim(values) else float(values)
+        return float(values) if isinstance(values, float) or not np.ndim(values) else self.device.upload(values)
 
     def to_host(self, array: Array) -> Floats:
         return self.device.download(self.stored(array)).astype(np.float64, copy=False)
@@ -70,7 +59,8 @@ class KernelBackend(Backend):
     def lower_function(self, function: Function, shape: Shape) -> DeviceFunction:
         def stored(parameter: Any) -> Any:
             """Once, if a few planes share it, as the channels of an image share their weights."""
-            is_shared = np.ndim(parameter) > 2 and len(parameter) <= LARGEST_GROUP and not parameter.strides[0]
+            has_planes = getattr(parameter, "ndim", 0) > 2
+            is_shared = has_planes and len(parameter) <= LARGEST_GROUP and not parameter.strides[0]
             return self.asarray(parameter[:1] if is_shared else parameter)
 
         return DeviceFunction.of(function, list(map(stored, function.broadcast(shape).parameters())))
@@ -103,7 +93,7 @@ class KernelBackend(Backend):
 
     def _planned(
         self, formula: Formula, arguments: Sequence[Any], summed: bool
-    ) -> tuple[_Plan | None, list[DeviceArray | float]]:
+    ) -> tuple[Plan | None, list[DeviceArray | float]]:
         outline, values = fusion.flatten(arguments)
         if (plan := self._plans.get((formula, summed, outline))) is not None:
             return plan, values
@@ -115,27 +105,16 @@ class KernelBackend(Backend):
             stored = [self.stored(a) if place in misfits else a for place, a in enumerate(arguments)]
             return self._planned(formula, stored, summed)
         key = formula, summed, fusion.signature(layout, arguments)
-        traced = _BUILT_IN if key in _BUILT_IN or fusion.is_built_in(key) else self._traced
-        if key not in traced:
-            traced[key] = fusion.trace(formula, layout, arguments, summed)
-        if (fused := traced[key]) is None:
-            self.used_host = True
-            return None, values
-
-        group = self.device.group  # on a GPU a work-item takes 2 sites, or 32 for a sum
-        chunk = group * (32 if summed else 2) if group > 1 else min(max(layout.n // 32, 256), 8192)
-        framed = next((place for place, a in inlined.items() if a.frame), None)
-        across = -(-layout.width // chunk) if framed is None else arguments[framed].frame.groups
-        margin = max((a.margin for a in inlined.values()), default=0)
-        sizes, shapes = (layout.n, layout.width, chunk, margin), tuple(map(layout.shape_of, fused.planes))
-        reads = sum(layout.planes(a) for a in fusion.leaves(arguments) if isinstance(a, DeviceArray))
-        work = (reads + sum(a.work for a in inlined.values())) * -(-layout.width // across)
-        stencil = joint_stencil(a.stencil for a in inlined.values())
-        grid = Grid(across, layout.n // layout.width, work, None if summed or stencil is POINTWISE else stencil)
-        plan = _Plan(fused, grid, sizes, shapes, framed)
+        if (fused := _BUILT_IN.get(key)) is None:
+            traced = _BUILT_IN if fusion.is_built_in(key) else self._traced
+            if key not in traced:
+                traced[key] = fusion.trace(formula, layout, arguments, summed)
+            if (fused := traced[key]) is None:
+                self.used_host = True
+                return None, values
         if len(self._plans) > 1000:  # a working set has new shapes every round
             self._plans.clear()
-        self._plans[formula, summed, outline] = plan
+        plan = self._plans[formula, summed, outline] = planned(fused, layout, inlined, self.device.group, summed)
         return plan, values
 
     def _on_host(self, argument: Any) -> Any:

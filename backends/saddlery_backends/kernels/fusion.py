@@ -70,11 +70,6 @@ def _structure(value: Any) -> Hashable:
     return None if isinstance(value, float | np.ndarray) else repr(value)
 
 
-def leaves(arguments: Sequence[Any]) -> list[Any]:
-    """A formula's arguments, with each function's parameters in its place."""
-    return [leaf for a in arguments for leaf in (a.parameters if isinstance(a, DeviceFunction) else (a,))]
-
-
 class Layout(NamedTuple):
     """A kernel visits `n` sites, in rows of `width`. An array has n elements, or n for each of its planes."""
 
@@ -85,16 +80,21 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, arguments: Sequence[Any]) -> "Layout":
-        shapes = {leaf.shape for leaf in leaves(arguments) if isinstance(leaf, DeviceArray | Inlined)}
-        inlined = [a for a in arguments if isinstance(a, Inlined)]
-        grouped = (
-            len(shapes) > 1
-            or any(len(a.expressions) > 1 for a in inlined)
-            or any(a.function.grouped for a in arguments if isinstance(a, DeviceFunction))
-        )
-        shape = max(shapes, key=math.prod)
+        shapes, widths, grouped = set[Shape | None](), list[int](), False
+        for argument in arguments:
+            if isinstance(argument, DeviceArray):
+                shapes.add(argument.shape)
+            elif isinstance(argument, DeviceFunction):
+                shapes.update(argument.shapes)
+                grouped |= argument.function.grouped
+            elif isinstance(argument, Inlined):
+                shapes.add(argument.shape)
+                grouped |= len(argument.expressions) > 1
+                widths += [argument.width] if argument.width else []
+        shapes.discard(None)
+        shape, grouped = max(filter(None, shapes), key=math.prod), grouped or len(shapes) > 1
         n = math.prod(shape[grouped:])
-        return cls(shape, n, next((a.width for a in inlined if a.width and n % a.width == 0), n), grouped)
+        return cls(shape, n, next((width for width in widths if n % width == 0), n), grouped)
 
     def planes(self, array: DeviceArray | Inlined) -> int:
         return math.prod(array.shape) // self.n
@@ -118,8 +118,8 @@ def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | floa
             outline.append((argument.signature, argument.shapes))
             values += argument.parameters
         elif isinstance(argument, Inlined):
-            shape, expressions, _, inputs, width, frame, work, stencil, margin = argument
-            outline.append((shape, expressions, width, frame and frame.groups, work, stencil, margin))
+            shape, expressions, types, inputs, width, frame, work, stencil, margin = argument
+            outline.append((shape, expressions, types, width, frame and frame.groups, work, stencil, margin))
             values += inputs
         else:
             outline.append(None)
@@ -129,15 +129,16 @@ def flatten(arguments: Sequence[Any]) -> tuple[Hashable, list[DeviceArray | floa
 
 def signature(layout: Layout, arguments: Sequence[Any]) -> Hashable:
     """All that decides the kernel's text."""
-
-    def of(argument: Any) -> Hashable:
+    parts: list[Hashable] = [layout.grouped]
+    for argument in arguments:
         if isinstance(argument, DeviceFunction):
-            return argument.signature, *map(of, argument.parameters)
-        if isinstance(argument, Inlined):
-            return argument.expressions, argument.frame and argument.frame.before, argument.margin > 0
-        return layout.planes(argument) if isinstance(argument, DeviceArray) else 0
-
-    return layout.grouped, *map(of, arguments)
+            parts.append((argument.signature, *[shape and math.prod(shape) // layout.n for shape in argument.shapes]))
+        elif isinstance(argument, Inlined):
+            frame = argument.frame and argument.frame.before
+            parts.append((argument.expressions, argument.types, frame, argument.margin > 0))
+        else:
+            parts.append(layout.planes(argument) if isinstance(argument, DeviceArray) else None)
+    return tuple(parts)
 
 
 def is_built_in(part: Any) -> bool:
@@ -155,11 +156,14 @@ class Fused(NamedTuple):
     planes: tuple[int, ...]
     """Of each result."""
     is_tuple: bool
+    reads: int
+    """At each site, from stored arrays."""
 
 
 def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bool) -> Fused | None:
     """The kernel that stores the formula's results, or adds them up. None if it cannot be traced."""
     xp, declared, frames = Tracer(layout.grouped), list[str](), list[tuple[Frame, list[str]]]()
+    reads = list[str]()
 
     def declare(c_type: str) -> str:
         declared.append(f"{c_type} a{len(declared)}")
@@ -176,7 +180,8 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
             return xp.emit("{0}", Traced(xp, [e.format(*names) for e in argument.expressions]))
         if isinstance(argument, DeviceArray):
             name = declare("IN(real)")
-            return xp.emit("{0}", Traced(xp, [f"{name}[i + {p} * n]" for p in range(layout.planes(argument))]))
+            reads.extend(planes := [f"{name}[i + {p} * n]" for p in range(layout.planes(argument))])
+            return xp.emit("{0}", Traced(xp, planes))
         return Traced(xp, [declare("const real")])
 
     if layout.grouped and layout.shape[0] > LARGEST_GROUP:
@@ -208,4 +213,4 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
     pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
     for mark, text in pieces.items():
         source = source.replace(f"/* {mark} */", text if isinstance(text, str) else "\n".join(text))
-    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple))
+    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple), len(reads))

@@ -10,6 +10,7 @@ class NativeBackend(KernelBackend):
     """Needs no driver and no system compiler. It computes in float64, with the same bits on any number of threads."""
 
     name = "native"
+    is_on_host = True
 
     def __init__(self) -> None:
         super().__init__(HostDevice())

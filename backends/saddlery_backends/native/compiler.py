@@ -36,8 +36,9 @@ class Target(NamedTuple):
     @property
     def flags(self) -> tuple[str, ...]:
         system = {"win32": "windows-gnu", "darwin": "macos"}.get(self.system, f"{self.system}-none")
-        probes = ("-mno-stack-arg-probe",) * (self.system == "win32")  # team.c extends the stack instead
-        return "-target", f"{self.machine}-{system}", f"-mcpu={self.processor}", *probes, *_FLAGS
+        # On Windows team.c extends the stack. Linux alone would put off a missing symbol until it is called.
+        own = {"win32": ["-mno-stack-arg-probe"], "linux": ["-Wl,-z,defs"]}.get(self.system, [])
+        return "-target", f"{self.machine}-{system}", f"-mcpu={self.processor}", *own, *_FLAGS
 
 
 @cache

@@ -1,6 +1,8 @@
 // Makes C of the part of OpenCL C that the kernels use, for work-groups of one work-item. It needs no C library.
 
+typedef __SIZE_TYPE__ size_t;
 #define long long long // OpenCL's has 64 bits, and Windows's only 32
+_Static_assert(sizeof(long) == 8 && sizeof(void *) == 8, "indices and addresses must have 64 bits");
 typedef unsigned long ulong;
 typedef unsigned int uint;
 typedef _Bool bool;
@@ -26,11 +28,11 @@ int DllMainCRTStartup(void *library, uint reason, void *reserved) { return 1; }
 #endif
 
 // The compiler may call these on its own.
-void *memset(void *target, int byte, __SIZE_TYPE__ count) {
+void *memset(void *target, int byte, size_t count) {
     for (volatile char *to = target; count; --count) *to++ = byte;
     return target;
 }
-void *memcpy(void *target, const void *source, __SIZE_TYPE__ count) {
+void *memcpy(void *target, const void *source, size_t count) {
     for (ulong i = 0; i < count; ++i) ((volatile char *)target)[i] = ((const char *)source)[i];
     return target;
 }

@@ -20,7 +20,7 @@ typedef struct {
     void *(*new_lock)(void);
     int (*acquire)(void *lock, int wait);
     void (*release)(void *lock);
-    __SIZE_TYPE__ (*start_thread)(void (*function)(void *), void *argument);
+    size_t (*start_thread)(void (*function)(void *), void *argument);
     Mathematics mathematics;
 } Imports;
 
@@ -155,7 +155,7 @@ EXPORT void run(Team *team, const Word *chain, const long words, const long exte
 }
 
 // Threads never end, so a team lasts as long as the process.
-EXPORT Team *new_team(void *(*zeroed)(__SIZE_TYPE__ count, __SIZE_TYPE__ size), const Imports *imports) {
+EXPORT Team *new_team(void *(*zeroed)(size_t count, size_t size), const Imports *imports) {
     char *bytes = zeroed(1, sizeof(Team) + _Alignof(Team));
     Team *team = (Team *)(bytes + -(ulong)bytes % _Alignof(Team));
     if (bytes) team->imports = *imports;

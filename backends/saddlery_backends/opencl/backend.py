@@ -27,7 +27,7 @@ class OpenCLBackend(KernelBackend):
     """
 
     name = "opencl"
-    is_volatile = True
+    is_on_host = False
     device: OpenCLDevice
 
     def __init__(

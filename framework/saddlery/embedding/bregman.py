@@ -74,8 +74,7 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
             graph, backend = workspace.problem.graph, workspace.backend
             pairs = SparseGraph.made_of(graph.between(), graph.degrees)
             lam = self.lam * workspace.problem.unit if self.lam else default_lambda(graph)
-            is_device = not isinstance(backend.asarray(np.zeros(1)), np.ndarray)
-            workspace.cache["splitting"] = Splitting(pairs, workspace.problem.dim, lam, backend, is_device)
+            workspace.cache["splitting"] = Splitting(pairs, workspace.problem.dim, lam, backend, not backend.is_on_host)
         splitting: Splitting = workspace.cache["splitting"]
         return splitting
 

@@ -47,11 +47,9 @@ class Alternation(EnergySolver[LearningProblem, AlternationState]):
         return 25 * largest, largest
 
     def typical_part(self, problem: LearningProblem) -> SaddleProblem | None:
-        """Only many poses make pricing the main cost."""
         from saddlery_problems.learning.halves import placement_problem
 
-        if (count := len(problem.poses) * max(len(problem.start), 2)) < 16:
-            return None
+        count = len(problem.poses) * max(len(problem.start), 2)
         return placement_problem(problem, [np.ones((problem.size,) * 2)] * count, problem.canvas.bands[0])
 
     def init(self, workspace: _Workspace) -> AlternationState:

@@ -22,21 +22,15 @@ kernel void quantise(const long rows, const long pitch, const long side, const r
 
 // Whether the negative v in a window may add up to less than `least`. Every work-item of the group must call it.
 INLINE bool may_fall_below(const real least, IN(real) v, const long width, const long top, const long bottom,
-                           const long left, const long right, local int *found) {
+                           const long left, const long right, local int *counted) {
     real own = 0;
     for (long row = top; row < bottom && own * GROUP >= least; ++row)
         for (long i = row * width + left + get_local_id(0); i < row * width + right; i += GROUP) {
             IN_ANY_ORDER own += v[i] >= 0 ? 0 : v[i];
         }
-#if GROUP > 1
-    if (get_local_id(0) == 0) *found = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (!(own * GROUP >= least)) *found = 1;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return *found;
-#else
-    return !(own >= least);
-#endif
+    int found = 0;
+    scan_counts(counted, !(own * GROUP >= least), &found);
+    return found;
 }
 
 // `held` is sorted, and ends with a number above every column.
@@ -57,14 +51,14 @@ kernel void price(const long height, const long width, const long pitch, const l
                   const long side, const long count, const real cost, const real least, const long bias,
                   IN(int) offsets, IN(long) ends, IN(real) weights, IN(real) v, IN(real) sums, IN(uint) packed,
                   const long held_count, IN(long) held, OUT(real) totals, OUT(real) bests, OUT(long) winners) {
-    local int found;
+    local int counted[GROUP];
     const long cell_row = 2 * get_global_id(1), top = cell_row * side, left = GROUP_ID * GROUP * PIXELS;
     const long first = left + get_local_id(0), right = SMALLER(left + GROUP * PIXELS, width);
     for (long cells = cell_row; cells < cell_row + 2 && cells * side < height; ++cells)
         for (long column = first; column < right; column += GROUP) bests[cells * width + column] = 0;
     const bool may_gain =
         may_fall_below(least, v, width, LARGER(top - down, 0), SMALLER(top + 2 * side + down, height),
-                       LARGER(left - across, 0), SMALLER(right + across, width), &found);
+                       LARGER(left - across, 0), SMALLER(right + across, width), counted);
 
     real total = 0;
     for (long upper = top; may_gain && upper < top + side && upper < height; ++upper)
