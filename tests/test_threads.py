@@ -83,6 +83,24 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert printed(code, SADDLERY_THREADS="3") == ["native", "True", "True"]
 
 
+def test_workers_divide_the_threads_and_a_lone_one_has_its_machine():
+    code = """
+import loky
+from distributed import Client
+from saddlery.cluster import crew
+from saddlery.threads import thread_count
+with crew(workers=2) as local:
+    print(*[count for _, count in local.outcomes([thread_count])])
+"""
+    assert printed(code, SADDLERY_THREADS="6") == ["3"]
+    lone = """
+with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+    with crew(scheduler=client) as own:
+        print(list(own.outcomes([thread_count])) == [(0, loky.cpu_count())])
+"""
+    assert printed(code.partition("with crew")[0] + lone) == ["True"]
+
+
 @pytest.mark.parametrize("setting", ["0", "-2", "two", "1.5", "257"])
 def test_a_bad_setting_is_named(setting, monkeypatch):
     monkeypatch.setenv("SADDLERY_THREADS", setting)

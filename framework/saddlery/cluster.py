@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from saddlery.arrays import require_count
 from saddlery.errors import InputError
-from saddlery.threads import SETTING, thread_count
+from saddlery.threads import SETTING, thread_count, worker_share
 
 T = TypeVar("T")
 
@@ -23,9 +23,12 @@ def _attempted(task: Callable[[], T]) -> T | Exception:
 
 
 def _on_worker(task: Callable[[], T], folder: Path) -> T | Exception:
+    from distributed import get_worker
+
     os.chdir(folder)  # so that a relative path means what it does to the user
     multiprocessing.current_process().daemon = False  # a comparison starts a process for each entrant
-    return _attempted(task)
+    with worker_share(get_worker().state.nthreads):
+        return _attempted(task)
 
 
 class Crew:

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from saddlery.errors import InputError
 
-__all__ = ["MOST_THREADS", "SETTING", "after_fork", "in_threads", "side_by_side", "single_threaded", "thread_count"]
+__all__ = ["in_threads", "side_by_side", "single_threaded", "thread_count"]
 
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
@@ -21,8 +21,9 @@ _Value = TypeVar("_Value")
 SETTING = "SADDLERY_THREADS"
 MOST_THREADS = 256
 
-_SHARES = "OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"
-"""How Dask and joblib, Slurm, Grid Engine, PBS and LSF tell a process its share of the cores."""
+_SCHEDULERS = "SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"
+"""How Slurm, Grid Engine, PBS and LSF tell a job its share of the cores."""
+_SHARES = "OMP_NUM_THREADS", *_SCHEDULERS
 _LIBRARY_SETTINGS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("TIFFFILE_NUM_THREADS", "POCL_CPU_MAX_CU_COUNT"),
@@ -45,11 +46,11 @@ def _hold_libraries_to(count: int) -> None:
 
 
 @cache
-def _process_share(setting: str) -> int:
+def _process_share(setting: str, shares: tuple[str, ...] = _SHARES) -> int:
     if not setting:
         from loky import cpu_count  # it knows the affinity mask and a container's quota
 
-        count: int = min(cpu_count(), *(_number(os.environ.get(name), MOST_THREADS) for name in _SHARES))
+        count: int = min(cpu_count(), *(_number(os.environ.get(name), MOST_THREADS) for name in shares))
     elif not 1 <= (count := _number(setting, 0)) <= MOST_THREADS:
         raise InputError(f"{SETTING} must be a whole number from 1 to {MOST_THREADS}; got {setting!r}")
     if count < (os.cpu_count() or 1):
@@ -74,6 +75,11 @@ def _sharing(threads: int) -> Iterator[None]:
         yield
     finally:
         _task_share.reset(token)
+
+
+def worker_share(tasks: int) -> AbstractContextManager[None]:
+    """For one of that many tasks on a Dask worker. Dask always sets OMP_NUM_THREADS to 1, so it says nothing."""
+    return _sharing(max(_process_share(os.environ.get(SETTING, ""), _SCHEDULERS) // tasks, 1))
 
 
 def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most: int = 4) -> list[_Value]:

@@ -31,6 +31,15 @@ class HostDevice(Device):
     """
 
     real, group = np.float64, 1
+    _queue: list[tuple[Program, tuple[int, ...], list[Any]]]
+    _layout: Hashable
+    """Of the stencils in the queue. None if it holds other launches."""
+    _lag: int
+    _reach: int
+    """Of the last stencil."""
+    _height: int
+    _line_work: int
+    """The most that any of them reads for one line."""
 
     def __init__(self) -> None:
         team()  # a backend that cannot compile is refused now
@@ -106,7 +115,5 @@ class HostDevice(Device):
             self._clear()
 
     def _clear(self) -> None:
-        self._queue: list[tuple[Program, tuple[int, ...], list[Any]]] = []
-        self._layout: Hashable = None
-        """Of the stencils in the queue. None if it holds other launches."""
+        self._queue, self._layout = [], None
         self._lag, self._reach, self._height, self._line_work = 0, 0, 1, 1
