@@ -1,7 +1,7 @@
 """Run the backend tests on this machine's GPU, and measure Saddlery there against its aims.
 
 It needs Saddlery and saddlery-tv installed, the GPU's OpenCL driver, pytest, pytest-xdist and Hypothesis, and CuPy
-and JAX for that GPU. Of Saddlery's own dependencies it does without higra, loky and roifile.
+and JAX for that GPU. Of Saddlery's own dependencies it does without higra and roifile.
 The exit status is 1 if a part fails or misses its aim, and 2 if there is no GPU.
 """
 
@@ -27,7 +27,7 @@ def main() -> int:
         parser.error(f"there is no part {unknown[0]!r}; there are {', '.join(PARTS)}")
     setting = (REHEARSAL if given.rehearse else REAL)._replace(seed=given.seed)
     if not (found := devices(setting.kind)):
-        print("A rehearsal needs OpenCL on the CPU: pyopencl[pocl]." if given.rehearse else NO_GPU, file=sys.stderr)
+        print("A rehearsal needs an OpenCL driver for the CPU." if given.rehearse else NO_GPU, file=sys.stderr)
         return 2
     print(f"{found[0].name.strip()}, {found[0].platform.name}, driver {found[0].driver_version}", flush=True)
     if given.rehearse:

@@ -16,26 +16,28 @@ from pathlib import Path
 from typing import Any
 
 from speed.cells import Timing
+from speed.kinds import Feature
 from speed.page import page, usage
-from speed.runner import WAYS, apart, measure
+from speed.runner import WAYS, apart, measure, without
 from speed.sections import SECTIONS
 
 MEASUREMENTS = Path(__file__).with_name("speed") / "measurements.json"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 LIBRARIES = "numba", "scikit-image", "scikit-learn", "pyproximal", "sporco", "cvxopt", "distributed"
-MINUTES = 19
+NO_DEVICE = "none"
+MINUTES = 24
 """The default run starts no row after this."""
 
 
 def circumstances(seed: int) -> dict[str, Any]:
     from saddlery.comparing.results import environment
-    from saddlery_backends.opencl.device import choose
+    from saddlery_backends.opencl import devices
 
-    facts, device = environment(), choose(None)
+    facts, device = environment(), devices.installed() and devices.facts_of(devices.choose(None))
     others = [f"{name} {found.version}" for name in LIBRARIES for found in metadata.distributions(name=name)]
     return facts | {
         "versions": ", ".join([facts["versions"], *others]),
-        "device": f"{device.name.strip()}, {device.platform.name} {device.driver_version}",
+        "device": f"{device.name}, {device.platform} {device.driver}" if device else NO_DEVICE,
         "date": date.today().isoformat(),
         "seed": seed,
     }
@@ -85,9 +87,11 @@ def options() -> argparse.Namespace:
     return given
 
 
-def rows(given: argparse.Namespace) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def rows(given: argparse.Namespace, has_opencl: bool) -> Iterator[tuple[str, str, dict[str, Any]]]:
     for name in given.sections:
         section = SECTIONS[name]
+        if isinstance(section, Feature) and not has_opencl:
+            section = without(section, ["opencl"])
         sizes = {size: value for size, value in section.sizes.items() if size in (given.size or [size])}
         sizes = {"tiny": section.smallest} if given.quick else sizes
         for key, row in measure(section, sizes, [given.through] if given.through else WAYS, given.seed, given.quick):
@@ -104,7 +108,7 @@ def main() -> int:
         return 0
     facts = apart(circumstances, given.seed)
     measurements["runs"][run := hashlib.sha256(repr(facts).encode()).hexdigest()[:8]] = facts
-    for name, key, row in rows(given):
+    for name, key, row in rows(given, facts["device"] != NO_DEVICE):
         print(f"{(seconds := time.perf_counter() - started):5.0f} s  {name}/{key}: {described(row)}", flush=True)
         failed |= any("error" in cell for cell in row.get("cells", {}).values())
         if not given.quick:

@@ -26,9 +26,9 @@ def test_the_page_is_what_the_measurements_give():
 
 
 def test_the_page_lists_each_miss_and_nothing_else():
-    def row(auto, peak, opencl, **peers):
+    def row(auto, peak, native, **peers):
         cells = {"auto": {"seconds": auto, "peak": peak, "backend": "scipy"}, "numpy": {"seconds": 0.1, "over": True}}
-        cells |= {name: {"seconds": seconds, "peak": 0.1} for name, seconds in {"opencl": opencl, **peers}.items()}
+        cells |= {name: {"seconds": seconds, "peak": 0.1} for name, seconds in {"native": native, **peers}.items()}
         return {"input": "an image", "cells": cells, "run": "one"}
 
     rows = {
@@ -43,12 +43,12 @@ def test_the_page_lists_each_miss_and_nothing_else():
     assert [line.partition("), ")[2] for line in listed.splitlines()] == [
         "mid: HiGHS takes 200 times as long as Saddlery, where the aim is 400.",
         "an image: the peak is 2.50 GB.",
-        "ten times, Python: `auto` took `scipy` and needs 1.30 times as long as `opencl`.",
+        "ten times, Python: `auto` took `scipy` and needs 1.30 times as long as `native`.",
         "Python: ten times the input takes 13.0 times the time.",
         "usual: Watershed takes 1.50 times as long as Saddlery, where the aim is 2.",
         "ten times: Watershed is 2.00 times as fast as Saddlery.",
         "ten times, Python: scipy failed (MemoryError).",
-        "an image: `opencl` is 3.0 times as fast as `numpy`.",
+        "an image: `native` is 3.0 times as fast as `numpy`.",
     ]
 
 

@@ -72,7 +72,7 @@ def test_a_broken_driver_is_never_used(run, gpu, reason):
 
 
 def test_the_best_gpu_that_works_is_taken_and_each_driver_is_tried_once(run):
-    gpus = "aborts,integrated,float32,sound"
+    gpus = "mute,aborts,integrated,float32,sound"
     first, second, updated = run(gpus), run(gpus), run(gpus, version="2")
     assert first.backend == second.backend == "opencl (sound)"
     assert first.built == updated.built == {"trial aborts", "trial sound", "run sound"}
@@ -104,6 +104,18 @@ def test_a_fault_in_mid_run_moves_it_to_the_cpu(run):
     )
     assert kept.backend == restarted.backend
     assert kept.seen.count(0) == 1
+
+
+def test_a_move_never_sets_a_checkpoint_back(run):
+    options = "checkpoint='run.h5', checkpoint_every=0, callback=lambda record: seen.append(record.iteration)"
+    ran = run("fails-later", f"result = solve(problem, tol=1e-7, {options})")
+    assert ran.backend == "native after opencl (fails-later)"
+    assert ran.seen == sorted(ran.seen)
+
+
+def test_a_device_that_goes_wrong_silently_is_found_out(run):
+    ran = run("goes-blank", "result = solve(problem, tol=1e-7)")
+    assert ran.backend == "native after opencl (goes-blank)"
 
 
 def test_a_named_device_that_fails_is_not_swapped(run):

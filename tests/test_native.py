@@ -174,6 +174,19 @@ def test_it_runs_where_the_cache_cannot_be_written_or_run(builds, monkeypatch, t
     assert answer() == 42
 
 
+def test_it_runs_for_a_user_with_no_home(builds, monkeypatch):
+    monkeypatch.setenv("SADDLERY_CACHE", "~nobody-of-this-name/cache")
+    assert answer() == 42
+
+
+def test_a_formula_whose_numbers_change_is_compiled_once():
+    backend = create_backend("native")
+    x = backend.asarray(np.ones(3))
+    found = [backend.to_host(backend.run(lambda xp, x, k=k: x * (k / 7) + 1, x))[0] for k in range(20, 30)]
+    assert found == [k / 7 + 1 for k in range(20, 30)]
+    assert len(backend.device._programs) == 1
+
+
 def test_processes_with_no_path_fill_an_empty_cache_at_once(tmp_path):
     code = "import saddlery as s; print(s.solve(s.create_problem('figure4'), 'fpd', 'native').primal)"
     settings = os.environ | {"SADDLERY_CACHE": str(tmp_path), "PATH": "", "HOME": str(tmp_path / "none")}

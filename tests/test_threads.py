@@ -3,7 +3,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -131,8 +131,13 @@ def test_a_failure_in_any_thread_is_raised(failing):
 
 
 def test_only_the_main_thread_limits_the_libraries_threads(monkeypatch):
-    monkeypatch.setattr(threads, "_controller", controller := Mock())
+    def limit():
+        with threads.single_threaded():
+            pass
+
+    monkeypatch.setattr(threads, "_libraries", libraries := MagicMock())
     with ThreadPoolExecutor(1) as other:
-        other.submit(threads.single_threaded).result()
-    controller.assert_not_called()
-    assert threads.single_threaded() is controller().limit.return_value
+        other.submit(limit).result()
+    libraries.assert_not_called()
+    limit()
+    libraries().limit.assert_called_once_with(limits=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-BACKENDS = "auto", "opencl", "scipy", "numpy"
+BACKENDS = "auto", "native", "opencl", "scipy", "numpy"
 """In the order of their turns. The likely winners go first, since the best time so far sets the others' limit."""
 
 SIZES = SMALL, USUAL, TEN_TIMES = "small", "usual", "ten times"

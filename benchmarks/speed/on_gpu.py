@@ -157,7 +157,6 @@ def pricing(setting: Setting) -> Iterator[Figure]:
 
 
 def _on_two_cores(setting: Setting) -> tuple[float, bool]:
-    os.cpu_count = lambda: 2  # SciPy sizes its threads by this, and not by the cores that it may use
     scene = inputs.ellipses(setting.mask, setting.seed)
     _cover(inputs.named_scene("small", setting.seed), "scipy")
     with warnings.catch_warnings(action="ignore", category=saddlery.ConvergenceWarning):

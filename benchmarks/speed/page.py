@@ -10,8 +10,8 @@ from speed.cells import Timing
 from speed.kinds import TEN_TIMES, USUAL, Feature, Study
 from speed.runner import BEHIND, WAYS
 
-AIMS = {"behind": BEHIND, "growth": 12, "peer": 2, "lp": 400, "step": 4, "gigabytes": 2}
-SWEEPS = {"small": 40, "mid": 15, "disks": 8, "fish": 5, "dense": 60, "horse": 80}
+AIMS = {"behind": BEHIND, "growth": 12, "peer": 2, "lp": 400, "step": 12, "gigabytes": 2}
+SWEEPS = {"small": 20, "mid": 8, "disks": 4, "fish": 2, "dense": 45, "horse": 20}
 
 
 def duration(timing: Timing) -> str:
@@ -100,10 +100,10 @@ class Results:
                 yield f"{row.place}: `auto`{took} needs {behind} times as long as `{self.best(row)}`"
             if self.name == "memory" and row.auto.peak > AIMS["gigabytes"]:
                 yield f"{row.label}: the peak is {row.auto.peak:.2f} GB"
-            pair = [row.cells.get(name) for name in ("numpy", "opencl")]
+            pair = [row.cells.get(name) for name in ("numpy", "native")]
             is_large_step = self.name == "step" and row.size == TEN_TIMES and all(c and c.finished for c in pair)
             if is_large_step and (gain := Ratio.of(*pair)).value < AIMS["step"]:
-                yield f"{row.label}: `opencl` is {gain} times as fast as `numpy`"
+                yield f"{row.label}: `native` is {gain} times as fast as `numpy`"
         for way in WAYS:
             for what, ratio in self.growth(way).items():
                 if ratio.value > AIMS["growth"]:

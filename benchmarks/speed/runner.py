@@ -105,7 +105,7 @@ def _row(label: str, cells: Mapping[str, Timing]) -> dict[str, Any]:
     return {"input": label, "cells": {name: _stored(timing) for name, timing in cells.items()}}
 
 
-def _without(feature: Feature, names: Sequence[str]) -> Feature:
+def without(feature: Feature, names: Sequence[str]) -> Feature:
     return replace(feature, backends=[name for name in feature.backends if name == "auto" or name not in names])
 
 
@@ -123,9 +123,9 @@ def measure(
             if PYTHON in ways:
                 yield f"{size}/{PYTHON}", _row(label, cells := _calls(section, size, folder, quick))
             if size in SIZES:  # a backend that was stopped would only be stopped again
-                section = _without(section, [name for name, cell in cells.items() if cell.over])
+                section = without(section, [name for name, cell in cells.items() if cell.over])
             if COMMAND in ways and arguments:
                 yield f"{size}/{COMMAND}", _row(label, _commands(section, arguments, folder, quick))
             if size == USUAL and cells:
                 slow = max(FAR_BEHIND, FAR_BEHIND * cells["auto"].seconds)
-                section = _without(section, [name for name, cell in cells.items() if cell.seconds > slow])
+                section = without(section, [name for name, cell in cells.items() if cell.seconds > slow])

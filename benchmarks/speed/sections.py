@@ -62,6 +62,15 @@ SECTIONS: dict[str, Feature | Study] = {
         0.1,
         default=True,
     ),
+    "first": Study(
+        "The first run",
+        "Commands with an empty cache of kernels, as after installing, and then the least of three more runs.",
+        ["Command", "Backend", "Libraries compiled", "First run, seconds", "Later runs"],
+        studies.first_run,
+        {USUAL: 512},
+        100,
+        default=True,
+    ),
     "cover": Feature(
         "`cover`",
         "Masks like the scene `disks`, with 150 objects in the usual size. The command gets the mask as `--foreground` "
@@ -191,7 +200,7 @@ SECTIONS: dict[str, Feature | Study] = {
     "step": Feature(
         "A general solver's step",
         "One `halpern` iteration of denoising: a tenth of ten iterations and one check of the gap. The usual "
-        "size fits in the processor's cache and the largest does not, so the growth varies from run to run.",
+        "size fits in the processor's cache and the largest does not.",
         inputs.noisy,
         three((160, 160), (512, 512), (1619, 1619)),
         calls.step,

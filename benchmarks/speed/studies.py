@@ -1,6 +1,7 @@
 """Measurements that are no race of backends. Each gives lines of a table."""
 
 import logging
+import os
 import tempfile
 import threading
 import time
@@ -12,7 +13,8 @@ import psutil
 
 import saddlery
 import saddlery_problems as tools
-from speed import inputs
+from speed import calls, inputs
+from speed.cells import Command
 
 
 def figure_4(limit: float, seed: int) -> list[list[str]]:
@@ -27,6 +29,26 @@ def figure_4(limit: float, seed: int) -> list[list[str]]:
         "setup_seconds": ".3f",
     }
     return [[format(one.row[name], layout) for name, layout in columns.items()] for one in ranking]
+
+
+def first_run(side: int, seed: int) -> list[list[str]]:
+    lines = []
+    with tempfile.TemporaryDirectory() as root:
+        folder, scene = Path(root), inputs.disks(side, seed)
+        photo = inputs.saved(inputs.mosaic((side, side), seed).image, folder / "photo.png")
+        commands = {
+            "`cover --sample coins`": ["cover", "--sample", "coins"],
+            f"`cover`, {scene.label}": calls.cover_command(scene, folder),
+            f"`flatten`, {side} x {side}": ["flatten", photo],
+        }
+        for number, (label, arguments) in enumerate(commands.items()):
+            os.environ["SADDLERY_CACHE"] = str(cache := folder / f"cache-{number}")
+            first, later = Command(arguments, folder), Command(arguments, folder)
+            for command in first, later, later, later:
+                command.take_turn(None)
+            seconds = (f"{command.timing.seconds:.2f}" for command in (first, later))
+            lines.append([label, first.timing.backend, str(len(list(cache.glob("kernels/*")))), *seconds])
+    return lines
 
 
 def pursuit(shape: tuple[int, int], seed: int) -> list[list[str]]:

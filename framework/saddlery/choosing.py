@@ -40,6 +40,14 @@ def choose_solver(wanted: str | Method[Any], problem: Problem) -> Method[Any]:
     return solver
 
 
+def host_backend() -> Backend:
+    """The fastest that computes in float64 on the host, to judge what a device gives."""
+    try:
+        return registry.create_backend("native")
+    except BackendUnavailableError:
+        return registry.create_backend("scipy")
+
+
 class Choice(NamedTuple):
     backend: Backend
     request: str

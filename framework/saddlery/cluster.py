@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from saddlery.arrays import require_count
 from saddlery.errors import InputError
-from saddlery.threads import SETTING, thread_count, worker_share
+from saddlery.threads import SETTING, sharing, thread_count
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ def _on_worker(task: Callable[[], T], folder: Path) -> T | Exception:
 
     os.chdir(folder)  # so that a relative path means what it does to the user
     multiprocessing.current_process().daemon = False  # a comparison starts a process for each entrant
-    with worker_share(get_worker().state.nthreads):
+    with sharing(max(thread_count() // get_worker().state.nthreads, 1)):
         return _attempted(task)
 
 

@@ -128,7 +128,8 @@ class Run:
 
     def take_over(self, failed: "Run") -> None:
         """Keep the clock of a run whose device failed, and name that device in the result."""
-        self._started, self._earlier_seconds = failed._started, failed._earlier_seconds
+        if failed.history:
+            self._started, self._earlier_seconds = failed._started, failed._earlier_seconds
         self._earlier_backends = f" after {failed.backends}"
 
     @property

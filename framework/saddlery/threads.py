@@ -1,12 +1,13 @@
 """How many threads Saddlery may use, and the one pool that runs its Python work on them."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -23,14 +24,15 @@ MOST_THREADS = 256
 
 _SCHEDULERS = "SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"
 """How Slurm, Grid Engine, PBS and LSF tell a job its share of the cores."""
-_SHARES = "OMP_NUM_THREADS", *_SCHEDULERS
+_OPENMP_SHARE = os.environ.get("OMP_NUM_THREADS")
+"""How joblib and HTCondor do. It is read before `_hold_libraries_to` can change it."""
 _LIBRARY_SETTINGS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("TIFFFILE_NUM_THREADS", "POCL_CPU_MAX_CU_COUNT"),
 )
 
 _task_share = ContextVar("task_share", default=0)
-"""Within a task of `in_threads`, its part of the threads."""
+"""Within one of several tasks that run at once, its part of the threads."""
 
 
 def _number(text: str | None, otherwise: int) -> int:
@@ -46,11 +48,13 @@ def _hold_libraries_to(count: int) -> None:
 
 
 @cache
-def _process_share(setting: str, shares: tuple[str, ...] = _SHARES) -> int:
+def _process_share(setting: str) -> int:
     if not setting:
         from loky import cpu_count  # it knows the affinity mask and a container's quota
 
-        count: int = min(cpu_count(), *(_number(os.environ.get(name), MOST_THREADS) for name in shares))
+        # Dask sets OMP_NUM_THREADS to 1 in its workers and in their parent, whatever their share.
+        shares = [*map(os.environ.get, _SCHEDULERS), None if "distributed" in sys.modules else _OPENMP_SHARE]
+        count: int = min(cpu_count(), *(_number(share, MOST_THREADS) for share in shares))
     elif not 1 <= (count := _number(setting, 0)) <= MOST_THREADS:
         raise InputError(f"{SETTING} must be a whole number from 1 to {MOST_THREADS}; got {setting!r}")
     if count < (os.cpu_count() or 1):
@@ -69,17 +73,13 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @contextmanager
-def _sharing(threads: int) -> Iterator[None]:
+def sharing(threads: int) -> Iterator[None]:
+    """Within it, the calling thread's `thread_count` is this."""
     token = _task_share.set(threads)
     try:
         yield
     finally:
         _task_share.reset(token)
-
-
-def worker_share(tasks: int) -> AbstractContextManager[None]:
-    """For one of that many tasks on a Dask worker. Dask always sets OMP_NUM_THREADS to 1, so it says nothing."""
-    return _sharing(max(_process_share(os.environ.get(SETTING, ""), _SCHEDULERS) // tasks, 1))
 
 
 def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most: int = 4) -> list[_Value]:
@@ -94,7 +94,7 @@ def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most
 
     def work() -> None:
         try:
-            with _sharing(count // width):
+            with sharing(count // width):
                 for place in places:
                     results[place] = function(items[place])
         finally:
@@ -114,19 +114,22 @@ def side_by_side(*tasks: Callable[[], _Value]) -> list[_Value]:
     return in_threads(lambda task: task(), tasks)
 
 
-_controller = cache(ThreadpoolController)
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Looking for them takes milliseconds, and there can be new ones only once more modules are imported."""
+    return ThreadpoolController()
 
 
-def single_threaded() -> AbstractContextManager[object]:
+@contextmanager
+def single_threaded() -> Iterator[None]:
     """Idle BLAS and OpenMP threads spin, and so take the cores from each other and from any threads of ours.
 
     The limit holds for the whole process, and limits that overlap restore each other's. Only the main thread sets it.
     """
     thread_count()  # so that the limit to restore is already the right one
-    if threading.current_thread() is not threading.main_thread():
-        return nullcontext()
-    limit: AbstractContextManager[object] = _controller().limit(limits=1)
-    return limit
+    is_main = threading.current_thread() is threading.main_thread()
+    with _libraries(len(sys.modules)).limit(limits=1) if is_main else nullcontext():
+        yield
 
 
 def after_fork(forget: Callable[[], object]) -> None:

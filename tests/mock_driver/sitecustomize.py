@@ -17,9 +17,14 @@ real_context, real_program, real_copy, using, copies = cl.Context, cl.Program, c
 class Device:
     def __init__(self, name):
         self.name, self.type, self.host_unified_memory = name, cl.device_type.GPU, "integrated" in name
-        self.extensions = "" if "float32" in name else REAL.extensions
         self.global_mem_size = REAL.global_mem_size * (2 if "integrated" in name else 1)
         self.driver_version = os.environ.get("MOCK_VERSION", "1")
+
+    @property
+    def extensions(self):
+        if "mute" in self.name:
+            raise cl.RuntimeError("clGetDeviceInfo failed: OUT_OF_RESOURCES")
+        return "" if "float32" in self.name else REAL.extensions
 
     def __getattr__(self, name):
         return getattr(REAL, name)
@@ -53,7 +58,10 @@ def enqueue_copy(*arguments, **options):
     copies.append(None)
     if "fails-later" in using[0] and not IS_TRIAL and len(copies) > 40:
         raise cl.RuntimeError("clEnqueueReadBuffer failed: OUT_OF_RESOURCES")
-    return real_copy(*arguments, **options)
+    event = real_copy(*arguments, **options)
+    if "goes-blank" in using[0] and not IS_TRIAL and len(copies) > 40 and hasattr(arguments[1], "fill"):
+        arguments[1].fill(0)
+    return event
 
 
 DEVICES = list(map(Device, NAMES))

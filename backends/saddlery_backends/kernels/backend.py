@@ -75,10 +75,10 @@ class KernelBackend(Backend):
             return tuple(map(self.asarray, found)) if isinstance(found, tuple) else self.asarray(found)
         results = tuple(map(self.device.empty, plan.shapes))
         if plan.framed is None:
-            self.device.launch(plan.fused.source, "fused", plan.grid, *plan.sizes, *values, *results)
+            self.device.launch(plan.fused.source, "fused", plan.grid, *plan.numbers, *values, *results)
         else:
             scratch = self.device.empty(plan.shapes[0])
-            self.device.launch(plan.fused.source, "fused", plan.grid, *plan.sizes, *values, *results, scratch)
+            self.device.launch(plan.fused.source, "fused", plan.grid, *plan.numbers, *values, *results, scratch)
             arguments[plan.framed].frame.done(results[0], scratch)
         return results if plan.fused.is_tuple else results[0]
 
@@ -87,7 +87,7 @@ class KernelBackend(Backend):
         if plan is None:
             return self.host.sums(formula, *map(self._on_host, arguments))
         partial = self.device.empty((len(plan.shapes), plan.grid.across * plan.grid.down))
-        self.device.launch(plan.fused.source, "fused", plan.grid, *plan.sizes, *values, partial)
+        self.device.launch(plan.fused.source, "fused", plan.grid, *plan.numbers, *values, partial)
         with np.errstate(all="ignore"):
             return list(map(float, self.to_host(partial).sum(axis=1)))
 

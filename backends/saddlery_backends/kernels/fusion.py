@@ -158,6 +158,7 @@ class Fused(NamedTuple):
     is_tuple: bool
     reads: int
     """At each site, from stored arrays."""
+    constants: tuple[float, ...]
 
 
 def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bool) -> Fused | None:
@@ -210,7 +211,8 @@ def trace(formula: Formula, layout: Layout, arguments: Sequence[Any], summed: bo
             before.append(f"real total{r} = 0;")
             xp.lines += [f"{{ IN_ANY_ORDER total{r} += {part}; }}" for part in parts]
             after.append(f"STORE_SUM(total{r}, {name}, {r});")
-    pieces = {"PARAMETERS": ", ".join(declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
+    constants = [f"const real c{k}" for k in range(len(xp.constants))]
+    pieces = {"PARAMETERS": ", ".join(constants + declared), "BEFORE": before, "BODY": xp.lines, "AFTER": after}
     for mark, text in pieces.items():
         source = source.replace(f"/* {mark} */", text if isinstance(text, str) else "\n".join(text))
-    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple), len(reads))
+    return Fused(source, tuple(map(len, results)), isinstance(returned, tuple), len(reads), tuple(xp.constants))

@@ -13,8 +13,8 @@ class Plan(NamedTuple):
 
     fused: Fused
     grid: Grid
-    sizes: tuple[int, int, int, int]
-    """The sites, those in a row, those in a work-group's stretch of a row, and those in a row's margin."""
+    numbers: tuple[float, ...]
+    """The sites, those in a row, in a work-group's stretch of a row and in a row's margin; then the constants."""
     shapes: tuple[Shape, ...]
     framed: int | None
     """The place of the argument whose frame the kernel has."""
@@ -32,4 +32,6 @@ def planned(fused: Fused, layout: Layout, inlined: Mapping[int, Inlined], group:
             across, framed = argument.frame.groups, place
     stencil = joint_stencil([argument.stencil for argument in inlined.values()]) if inlined and not summed else None
     grid = Grid(across, n // width, work * -(-width // across), None if stencil is POINTWISE else stencil)
-    return Plan(fused, grid, (n, width, chunk, margin), tuple(map(layout.shape_of, fused.planes)), framed)
+    return Plan(
+        fused, grid, (n, width, chunk, margin, *fused.constants), tuple(map(layout.shape_of, fused.planes)), framed
+    )

@@ -10,6 +10,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+_WORTH_FOLDING = 0, 0.5, 1, 2, math.inf
+_MOST_CONSTANTS = 32
+"""A kernel's arguments may take only about a kilobyte."""
+
 
 def _literal(number: float) -> str:
     if math.isnan(number):
@@ -74,10 +78,18 @@ class Tracer:
 
     def __init__(self, grouped: bool) -> None:
         self.lines: list[str] = []
+        self.constants: list[float] = []
+        """The values of c0, c1, ... They are arguments, so a formula whose numbers change is compiled only once."""
         self._grouped = grouped
 
+    def _number(self, number: float) -> str:
+        if math.isnan(number) or abs(number) in _WORTH_FOLDING or len(self.constants) == _MOST_CONSTANTS:
+            return _literal(number)
+        self.constants.append(float(number))
+        return f"c{len(self.constants) - 1}"
+
     def emit(self, template: str, *operands: Any) -> Traced:
-        columns = [o.parts if isinstance(o, Traced) else (_literal(o),) for o in operands]
+        columns = [o.parts if isinstance(o, Traced) else (self._number(o),) for o in operands]
         count = max(map(len, columns))
         if any(len(parts) not in (1, count) for parts in columns):
             raise TypeError("the first axes differ")

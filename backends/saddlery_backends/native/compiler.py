@@ -68,7 +68,8 @@ def compiled(source: str, target: Target, folder: Path) -> Path:
     (folder / "kernel.c").write_text(c_source("host.h") + source, "utf-8")
     library = folder / f"kernel{target.suffix}"
     command = [str(_compiler()[0]), "cc", *target.flags, "kernel.c", "-o", library.name]
-    settings = os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(folder), "ZIG_LOCAL_CACHE_DIR": str(folder)}
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("ZIG_")}
+    settings |= {"ZIG_GLOBAL_CACHE_DIR": str(folder), "ZIG_LOCAL_CACHE_DIR": str(folder)}
     # In a session of its own, since Ctrl-C is for the run loop to handle.
     done = subprocess.run(command, cwd=folder, env=settings, capture_output=True, check=False, start_new_session=True)
     if done.returncode:

@@ -17,7 +17,7 @@ typedef float float16 __attribute__((ext_vector_type(16)));
 #define private
 #define barrier(fences) ((void)0)
 #define get_local_id(axis) 0
-#define get_global_id(axis) global_id##axis // parameters that compiler.py gives each kernel
+#define get_global_id(axis) global_id##axis // parameters that program.py gives each kernel
 #define fabs __builtin_fabs
 
 #ifdef _WIN32

@@ -1,17 +1,16 @@
 """The kernels' backend on an OpenCL device."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from saddlery import Backend, BackendUnavailableError, InputError, TooLargeError
+from saddlery import Backend, InputError, TooLargeError
 from saddlery.arrays import require_memory
+from saddlery.choosing import host_backend
 from saddlery.lowered import scaled
 from saddlery.operators import Operator
 from saddlery_backends.kernels.backend import KernelBackend
-from saddlery_backends.native import NativeBackend
 from saddlery_backends.opencl import devices
 from saddlery_backends.opencl.device import OpenCLDevice
 
@@ -65,9 +64,7 @@ class OpenCLBackend(KernelBackend):
 
     @cached_property
     def _judge(self) -> Backend:
-        with suppress(BackendUnavailableError):
-            return NativeBackend()
-        return self.host
+        return host_backend()
 
     def reset(self) -> None:
         super().reset()

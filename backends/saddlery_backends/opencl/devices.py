@@ -19,15 +19,21 @@ def _first_process() -> int:
     return os.getpid()
 
 
+def _answers(device: cl.Device) -> bool:
+    with suppress(cl.Error):
+        return bool(facts_of(device))
+    return False
+
+
 def installed() -> list[cl.Device]:
-    """A platform that cannot list its devices hides no other's."""
+    """A platform or a device that cannot be queried is left out, and hides no other."""
     if _first_process() != os.getpid():  # the driver's threads are gone, so any kernel would hang
         raise BackendUnavailableError("OpenCL cannot be used after a fork; start worker processes with 'spawn'")
-    devices = []
+    devices: list[cl.Device] = []
     with DRIVER, suppress(cl.Error):
         for platform in cl.get_platforms():
             with suppress(cl.Error):
-                devices += platform.get_devices()
+                devices += filter(_answers, platform.get_devices())
     return devices
 
 

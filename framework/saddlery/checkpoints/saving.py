@@ -4,6 +4,7 @@ import math
 import os
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
 from importlib import metadata
@@ -46,6 +47,8 @@ class Saver:
         self._earlier = earlier and earlier.resolve()
         if path != self._earlier and path.exists() and path.stat().st_size:
             raise InputError(f"{path} exists already; resume it, delete it or choose another checkpoint file")
+        self.on_save: Callable[[dict[str, Any], list[Record]], None] | None = None
+        """Gets the `snapshot_tree` and the history of each save."""
         self._waiting: dict[str, Any] = {}
         self._waiting_bytes, self._due, self._has_saved = 0, -math.inf, False
 
@@ -109,13 +112,16 @@ class Saver:
         self._seen = state.iteration
 
     def _save(self, run: Run, status: Status | None) -> None:
+        snapshot, history = snapshot_tree(run), run.history[: run.snapshot.checks]
         tree = self._fixed | {
             "status": status or "running",
             "saved": time.time(),
-            "history": history_columns(run.history[: run.snapshot.checks]),
-            **snapshot_tree(run),
+            "history": history_columns(history),
+            **snapshot,
         }
         source = self._earlier if self._keep_every and self._earlier and self._earlier.exists() else None
         with files.replacing(self.path) as file, archive.opened(source, FORMAT) if source else nullcontext() as old:
             archive.write(file, FORMAT, tree | {"iterates": (old["iterates"] if old else {}) | self._waiting})
         self._earlier, self._waiting, self._has_saved = self.path, {}, True
+        if self.on_save:
+            self.on_save(snapshot, history)

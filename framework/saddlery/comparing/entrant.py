@@ -23,6 +23,7 @@ from saddlery.loop import Run, Stopping
 from saddlery.lowered import Point
 from saddlery.result import Record, Status
 from saddlery.solvers import Method
+from saddlery.threads import SETTING, thread_count
 
 _JUDGE = "scipy"
 _PREPARING = 60.0
@@ -139,7 +140,7 @@ def outcomes(
         return
     context = get_context("loky")
     pipe, their_end = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(their_end, task, os.getpid()))
+    process = context.Process(target=_work, args=(their_end, task, os.getpid()), env={SETTING: str(thread_count())})
     process.start()
     their_end.close()
     now, allowed = Outcome("failed", []), stopping.seconds + _PREPARING

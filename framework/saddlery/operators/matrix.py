@@ -8,6 +8,7 @@ from scipy import sparse
 from saddlery.arrays import Floats, Indices, Shape, as_shape, frozen, real_array
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
+from saddlery.threads import single_threaded
 
 _LARGEST_GRAM = 2000
 
@@ -73,10 +74,12 @@ class Matrix(Operator):
         columns = sizes.T @ row_weights.ravel()
         return (sizes @ column_weights.ravel()).reshape(self.output_shape), columns.reshape(self.input_shape)
 
+    @single_threaded()  # so that the steps, and all iterates after them, do not depend on BLAS's threads
     def norm_bound(self) -> float:
         exact = _exact_norm(self.matrix)
         return min(super().norm_bound(), float((self.matrix**2).sum()) ** 0.5) if exact is None else exact
 
+    @single_threaded()
     def diagonal_steps(self, weights: tuple[Floats, Floats] | None = None) -> tuple[Floats | float, Floats | float]:
         """Ruiz's scaling first evens out rows and columns of different sizes.
 
