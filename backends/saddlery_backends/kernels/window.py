@@ -9,7 +9,7 @@ import numpy as np
 
 from saddlery.arrays import Array
 from saddlery.operators import WindowDifferences
-from saddlery_backends.kernels.device import DeviceArray, Grid, Stencil, kernel_source
+from saddlery_backends.kernels.device import Grid, Stencil, kernel_source
 from saddlery_backends.kernels.fusion import Inlined
 from saddlery_backends.preference import LARGEST_GROUP
 
@@ -41,11 +41,13 @@ class WindowKernels:
             shape, self._expressions, types, inputs, shape[-1], None, work, self._inlined_stencil, self._margin
         )
 
-    def adjoint(self, v: Array) -> DeviceArray:
+    def adjoint(self, v: Array) -> Inlined:
+        """It is computed now. As an expression it tells the formula that reads it how the lines lie."""
         device, shape = self._backend.device, self._operator.input_shape
         result, chunk = device.empty(shape), device.group if device.group > 1 else 2048
         work = 2 * len(self._operator.offsets) * min(chunk, shape[-1])
         grid = Grid(-(-shape[-1] // chunk), math.prod(shape[:-1]), work, self._stencil)
         sizes, arrays = (*shape[-2:], chunk, len(self._operator.offsets)), (self._offsets, self._backend.stored(v))
         device.launch(kernel_source("window"), "inflow", grid, *sizes, *arrays, result)
-        return result
+        stencil = self._stencil._replace(reach=0)
+        return Inlined(shape, ("{0}[i]",), ("IN(real)",), (result,), shape[-1], stencil=stencil)

@@ -18,7 +18,7 @@ from saddlery_backends.native.team import team
 
 _LONGEST_QUEUE = 64
 """Launches. It bounds the wait after Ctrl-C, and the memory that the queue keeps alive."""
-_BAND = 150_000
+_BAND = 300_000
 """Numbers that each thread reads in one band of a stencil: enough to make the wait for the others negligible."""
 _WAVE = 1_000_000
 """Numbers that one stencil reads between the first and the last of its chain. Those lines should fit in cache."""

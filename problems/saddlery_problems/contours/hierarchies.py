@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery import Backend, InputError
 from saddlery.arrays import require_count, require_number
+from saddlery.threads import single_threaded
 from saddlery_problems.contours.halfdiscs import Planes, device_of
 from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS, Method
 from saddlery_problems.contours.pipeline import dendrogram
@@ -87,6 +88,7 @@ def _checked_edges(edges: Any, shape: tuple[int, ...]) -> Planes:
     return given.reshape(shape).astype(np.float32)
 
 
+@single_threaded()
 def hierarchy(
     image: ArrayLike,
     method: str | Method | None = None,

@@ -14,6 +14,7 @@ from saddlery import InputError, SaddleProblem
 from saddlery.arrays import Floats, require_count, require_memory, require_number, require_type
 from saddlery.functions import L1, Conjugate, SquaredL2
 from saddlery.operators import WindowDifferences
+from saddlery.threads import single_threaded
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS
 
@@ -39,6 +40,7 @@ def window(pairs: int) -> tuple[NDArray[np.intp], Floats]:
     return offsets, np.sum(nearest / nearest.sum(axis=1, keepdims=True), axis=0)
 
 
+@single_threaded()
 def lab(planes: Floats) -> NDArray[np.float32]:
     """CIELAB planes of sRGB ones. Grey has only lightness."""
     rgb = np.broadcast_to(np.clip(planes, 0, 1e6).astype(np.float32), (3, *planes.shape[1:]))

@@ -6,6 +6,7 @@ from scipy.sparse.linalg import splu
 from skimage.segmentation import felzenszwalb
 
 from saddlery.arrays import Floats
+from saddlery.threads import single_threaded
 from saddlery_problems.flattening.borders import (
     DARK,
     Borders,
@@ -40,6 +41,7 @@ def _reflectances(borders: Borders, cast: Floats, brightness: Floats, areas: Flo
     return reflectances
 
 
+@single_threaded()
 def log_shading(planes: Floats, flat: Floats, opacity: Floats | None = None) -> Floats:
     """The logarithm of a grey shading, up to a constant. `flat` is the flattened form of `planes`."""
     visible = 1.0 if opacity is None else opacity > 0

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from saddlery import InputError, Sequel, Status, solve
 from saddlery.arrays import Indices, real_array, require_count, require_number, require_type
 from saddlery.result import EnergyResult
+from saddlery.threads import single_threaded
 from saddlery_problems.covering.model import require_unit_range
 from saddlery_problems.learning.defaults import prices
 from saddlery_problems.learning.matching import denoised
@@ -90,6 +91,7 @@ def _from_labels(images: Any, labels: Any, seed: int, **settings: Any) -> Posed:
     return outlined(objects, seed=seed, **settings)
 
 
+@single_threaded()
 def pose_learning(
     examples: Iterable[ArrayLike] | None = None,
     size: int | None = None,

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from saddlery.arrays import Indices, require_memory
 from saddlery.energy import Assessment, Candidate, EnergyProblem
+from saddlery.threads import single_threaded
 from saddlery_problems.learning.canvas import Canvas
 from saddlery_problems.objects.poses import poses
 
@@ -105,6 +106,7 @@ class LearningProblem(EnergyProblem):
             depth[place + self.footprint(point["templates"][k], pose)] += 1
         return depth
 
+    @single_threaded()
     def assess(self, point: Candidate) -> Assessment:
         templates, placements, canvas = point["templates"], point["placements"], self.canvas
         limits = len(templates), len(self.poses), canvas.worth.size

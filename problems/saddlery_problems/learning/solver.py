@@ -9,6 +9,7 @@ from saddlery import SaddleProblem
 from saddlery.arrays import Indices, require_count
 from saddlery.energy import Candidate
 from saddlery.solvers import EnergySolver
+from saddlery.threads import single_threaded
 from saddlery.workspace import Workspace
 from saddlery_problems.learning.problem import LearningProblem, Mask
 
@@ -59,6 +60,7 @@ class Alternation(EnergySolver[LearningProblem, AlternationState]):
     def point(self, state: AlternationState) -> Candidate:
         return {"templates": state.templates, "origins": state.origins, "placements": state.placements}
 
+    @single_threaded()
     def step(self, workspace: _Workspace, state: AlternationState, limit: int) -> AlternationState:
         from saddlery_problems.learning import moves  # every solve of any kind imports this module
         from saddlery_problems.learning.layout import Layout, Placement

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError, Result, SaddleProblem, Sequel, solve
 from saddlery.arrays import require_type
+from saddlery.threads import single_threaded
 from saddlery_problems.covering.solution import excess_over, rounding_level
 from saddlery_problems.objects import outlines, silhouettes, volumes, worms
 from saddlery_problems.objects.arguments import checked
@@ -28,6 +29,7 @@ class Posed(NamedTuple):
     """To take in place of "auto"."""
 
 
+@single_threaded()
 def pose(
     image: ArrayLike,
     shape: str | Iterable[ArrayLike] | Dictionary = "disk",
@@ -71,6 +73,7 @@ def _method_for(request: Request) -> str:
     return "silhouettes" if request.foreground is not None or silhouettes.is_flat(request.grey) else "outlines"
 
 
+@single_threaded()
 def finish_objects(
     problem: SaddleProblem,
     result: Result,
