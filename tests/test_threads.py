@@ -50,9 +50,10 @@ def test_one_thread_holds_for_kernels_pools_and_libraries(share):
     """NumPy's BLAS is loaded before the limit is known, and scikit-learn's OpenMP after."""
     code = """
 import numpy, psutil, skimage.data, threadpoolctl
-from saddlery_problems import find_objects
+from saddlery_problems import find_objects, hierarchy
 before = psutil.Process().num_threads()
 print(find_objects(skimage.data.coins()).result.backend)
+hierarchy(skimage.data.astronaut())
 import sklearn.cluster
 print(psutil.Process().num_threads() <= before, max(one["num_threads"] for one in threadpoolctl.threadpool_info()))
 """

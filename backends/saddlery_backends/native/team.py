@@ -19,10 +19,8 @@ def team_source() -> str:
 @cache
 def team() -> Callable[[bytes, int, int, int, int], None]:
     """`run` of team.c, for this process's team."""
-    library, c = (
-        compiler.loaded(team_source(), compiler.host()),
-        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None),
-    )
+    library = compiler.loaded(team_source(), compiler.host())
+    c = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
     functions = [*(ctypes.pythonapi[name] for name in _FROM_PYTHON), *(c[name] for name in _FROM_C)]
     imports = (ctypes.c_void_p * len(functions))(*(ctypes.cast(one, ctypes.c_void_p) for one in functions))
     library.new_team.restype, library.run.restype = ctypes.c_void_p, None

@@ -1,12 +1,15 @@
 """Runs a method on an image at its working size."""
 
+import threading
 from collections.abc import Sequence
 
+import higra as hg
 import numpy as np
 from scipy.special import expit, logit
 
 from saddlery import Backend
 from saddlery.arrays import Floats, Indices
+from saddlery.threads import thread_count
 from saddlery_problems.contours.edges import Edges, brought_to, resized
 from saddlery_problems.contours.globalising import embedded, joined
 from saddlery_problems.contours.halfdiscs import Planes
@@ -47,6 +50,8 @@ def _untied(levels: Floats) -> Floats:
 
 def dendrogram(views: Sequence[View], method: Method, edges: Planes | None, backend: str | Backend) -> Dendrogram:
     """With its heights as levels: a sigmoid takes them into [0, 1], and the method's best height to 0.5."""
+    if threading.current_thread() is threading.main_thread():  # higra crashes if several threads set this
+        hg.set_num_threads(thread_count())
     if method.detector == "trained" and edges is None:
         measure_side_by_side(views[:1] if method.grouping == "mean" else views)
     if method.grouping == "trained":
