@@ -49,7 +49,7 @@ def test_the_24_coins(coins, name):
     assert done.exit_code == 0
     assert done.stdout.startswith("24 objects\n")
     assert "primal" in done.stdout
-    assert f"halpern on {name.replace('auto', 'scipy')}" in done.stdout
+    assert f"halpern on {name.replace('auto', 'native')}" in done.stdout
     assert sorted(path.name for path in Path("new/folder").iterdir()) == [
         ".coins.source",
         "coins.coco.json",

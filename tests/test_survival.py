@@ -39,6 +39,7 @@ def test_ctrl_c_waits_for_a_save_and_the_handlers_come_back(tmp_path, monkeypatc
 @pytest.fixture
 def limit_files():
     """Makes writes beyond a size fail, as they do on a full disk."""
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)  # as Python has it, until an OpenCL driver's LLVM takes it over
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     yield lambda size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     resource.setrlimit(resource.RLIMIT_FSIZE, before)
