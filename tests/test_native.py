@@ -121,6 +121,15 @@ def test_every_kernel_compiles_and_links_for_other_systems(every_source, machine
         assert compiler.compiled(source, target, tmp_path).read_bytes().startswith(magic)
 
 
+@pytest.mark.parametrize("processor", ["skylake_avx512", "znver5"])
+def test_pricing_reads_whole_vectors_with_avx_512(every_source, processor, monkeypatch, tmp_path):
+    monkeypatch.setattr(compiler, "_FLAGS", (*compiler._FLAGS, "-S"))
+    [source] = (source for source in every_source if "price(mathematics" in source)
+    assembly = compiler.compiled(source, compiler.Target("x86_64", "linux", processor), tmp_path).read_text()
+    assert "vpsubd" in assembly
+    assert "gather" not in assembly
+
+
 ANSWER = "EXPORT int answer(void) { return 42; }"
 
 

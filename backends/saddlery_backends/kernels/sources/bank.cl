@@ -28,7 +28,7 @@ kernel void prefix_sums(const long height, const long width, const long down, co
 #define UNDER_TEMPLATE(k)                                                     \
     real under[LANES];                                                        \
     EACH_LANE under[l] = 0;                                                   \
-    for (int r = offsets[k]; r < offsets[k + 1]; ++r) {                       \
+    STEP_BY_STEP for (int r = offsets[k]; r < offsets[k + 1]; ++r) {          \
         global const real *left = sums + row * pitch + column + ends[2 * r];  \
         global const real *right = sums + row * pitch + column + ends[2 * r + 1]; \
         const real weight = weights[r];                                       \

@@ -22,12 +22,16 @@ typedef float real;
 #define SMALLER(a, b) ((((a) < (b)) | ((a) != (a))) ? (a) : (b))
 
 // PoCL does not inline its sqrt, and may not reorder a sum. Either keeps a whole loop from vectorising.
+// STEP_BY_STEP marks a loop whose body is vectors already. With AVX-512 clang would gather across its steps instead,
+// which takes eight times as long.
 #if GROUP == 1 && __clang_major__ >= 12
 #define SQRT COMPILER_SQRT
 #define IN_ANY_ORDER _Pragma("clang fp reassociate(on)")
+#define STEP_BY_STEP _Pragma("clang loop vectorize(disable) interleave(disable)")
 #else
 #define SQRT sqrt
 #define IN_ANY_ORDER
+#define STEP_BY_STEP
 #endif
 
 // Where the stretch of work-item `item` begins, when a group shares out [start, stop) in order.

@@ -65,7 +65,7 @@ kernel void price(const long height, const long width, const long pitch, const l
         for (long k = 0; k < count; ++k) {
             uint screen[PIXELS], clear = TOP_BITS;
             EACH(l, PIXELS) screen[l] = bias * 0x10001;
-            for (int r = offsets[k]; bias && r < offsets[k + 1]; ++r) {
+            STEP_BY_STEP for (int r = offsets[k], stop = bias ? offsets[k + 1] : 0; r < stop; ++r) {
                 global const uint *from = packed + upper * pitch + first + ends[2 * r];
                 global const uint *to = packed + upper * pitch + first + ends[2 * r + 1];
                 EACH(l, PIXELS) screen[l] += to[l * GROUP] - from[l * GROUP];
@@ -84,7 +84,7 @@ kernel void price(const long height, const long width, const long pitch, const l
                     const long row = upper + lower * side, column = first + lane * GROUP;
                     real under[TOGETHER];
                     EACH(l, TOGETHER) under[l] = 0;
-                    for (int r = offsets[k]; r < offsets[k + 1]; ++r) {
+                    STEP_BY_STEP for (int r = offsets[k]; r < offsets[k + 1]; ++r) {
                         global const real *from = sums + row * pitch + column + ends[2 * r];
                         global const real *to = sums + row * pitch + column + ends[2 * r + 1];
                         const real weight = weights[r];
