@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from saddlery.arrays import Floats, Indices
+from saddlery.jit import jit
 
 
 class Links(NamedTuple):
@@ -20,7 +20,7 @@ class Links(NamedTuple):
     weights: Floats
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def cuts(links: Links, pieces: Indices, order: Indices, count: int) -> tuple[Any, Any, Any]:
     """CSR arrays that, plus their transpose, sum the weights between pieces. `order` lists the nodes piece by piece."""
     planes, steps, starts, ends, weights = links
@@ -56,7 +56,7 @@ def cuts(links: Links, pieces: Indices, order: Indices, count: int) -> tuple[Any
     return sums[: rows[-1]], columns[: rows[-1]], rows
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def joined(first: Indices, second: Indices, count: int, least: int) -> Indices:
     """Take the pairs in turn, and join two sets if one has under `least` nodes. Returns each node's set, from 0."""
     parent, size = np.arange(count), np.ones(count, np.intp)
@@ -79,7 +79,7 @@ def joined(first: Indices, second: Indices, count: int, least: int) -> Indices:
     return parent
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _around(links: Links, pieces: Indices, i: int, total: Floats, seen: Indices) -> int:
     """Add node i's weights to `total` by piece. Returns how many pieces it has listed in `seen`."""
     planes, steps, starts, ends, weights = links
@@ -97,7 +97,7 @@ def _around(links: Links, pieces: Indices, i: int, total: Floats, seen: Indices)
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def move(links: Links, pieces: Indices, degrees: Floats, values: Floats, pulls: Floats, sweeps: int) -> Indices:
     """Move each node in turn to the neighbouring piece where the Lagrangian is lowest. `pieces` changes in place.
 

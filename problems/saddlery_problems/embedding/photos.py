@@ -3,7 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
@@ -11,6 +10,7 @@ from skimage import measure
 from skimage.color import rgb2lab
 
 from saddlery import InputError
+from saddlery.jit import jit
 from saddlery_problems.images.contrast import viewable
 from saddlery_problems.images.pictures import without_alpha
 from saddlery_problems.images.stacks import full_scale
@@ -48,7 +48,7 @@ def label_means(labels: NDArray[Any], planes: Any) -> NDArray[np.float64]:
     return np.asarray(sums / np.maximum(np.bincount(flat), 1)[:, None])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@jit(fastmath=True)
 def _enlarged(labels: Labels, colours: Planes, levels: Levels) -> Labels:
     """Each pixel takes one of the four labels around it, by nearness in place and in colour."""
     rows, columns = labels.shape

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from saddlery.arrays import Floats, Indices
 from saddlery.embedding.graphs import by_first_appearance
+from saddlery.jit import jit
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _ward(means: Floats, sizes: Floats, first: Indices, second: Indices) -> tuple[Indices, Floats]:
     """Changes its arguments. higra has this too, but takes half a second to import."""
     n, pairs = len(sizes), len(first)
