@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike, NDArray
 
 from saddlery.errors import InputError, TooLargeError
+from saddlery.memory import free_memory
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -26,8 +26,8 @@ _FROZEN = WeakValueDictionary[int, Floats]()
 
 
 def require_memory(size: float, what: str) -> None:
-    """Refuse `what` if `size` bytes are more than this machine has free."""
-    if size > 2**26 and size > (free := psutil.virtual_memory().available):
+    """Refuse `what` if `size` bytes are more than this process may still take."""
+    if size > 2**26 and size > (free := free_memory()):
         raise TooLargeError(
             f"{what} is too large: it needs about {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free"
         )

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -100,7 +100,7 @@ def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most
         finally:
             list(places)  # after a failure, no thread begins another item
 
-    others = [_pool().submit(work) for _ in range(width - 1)]
+    others = [_pool().submit(copy_context().run, work) for _ in range(width - 1)]
     try:
         work()
     finally:
