@@ -102,6 +102,18 @@ with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_addre
     assert printed(code.partition("with crew")[0] + lone) == ["True"]
 
 
+def test_workers_leave_the_callers_environment_as_it_was():
+    code = """
+import os
+from saddlery.cluster import crew
+before = dict(os.environ)
+with crew(workers=1):
+    pass
+print(*[name for name in {*before, *os.environ} if before.get(name) != os.environ.get(name)])
+"""
+    assert printed(code, SADDLERY_THREADS="256", MKL_NUM_THREADS="3") == []
+
+
 @pytest.mark.parametrize("setting", ["0", "-2", "two", "1.5", "257"])
 def test_a_bad_setting_is_named(setting, monkeypatch):
     monkeypatch.setenv("SADDLERY_THREADS", setting)

@@ -55,6 +55,18 @@ class Crew:
 
 
 @contextmanager
+def _keeping_environment() -> Iterator[None]:
+    """Dask passes OMP_NUM_THREADS and more to its workers by setting them in this process, at each start of one."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
 def crew(workers: int | None = None, scheduler: Any = None) -> Iterator[Crew]:
     """`scheduler` is an address or a `Client`. `workers` starts that many processes on loopback."""
     if workers is not None and scheduler is not None:
@@ -69,10 +81,12 @@ def crew(workers: int | None = None, scheduler: Any = None) -> Iterator[Crew]:
     with ExitStack() as stack:
         if workers is not None:
             require_count(workers, "workers")
+            share = max(thread_count() // workers, 1)
+            stack.enter_context(_keeping_environment())
             local = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
-                env={SETTING: str(max(thread_count() // workers, 1))},
+                env={SETTING: str(share)},
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",  # the scheduler serves HTTP even without its dashboard
                 scheduler_kwargs={"dashboard": False},
