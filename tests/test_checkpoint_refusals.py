@@ -1,6 +1,8 @@
 """Files that are not whole, not ours or not safe."""
 
 import json
+import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -76,6 +78,32 @@ def test_altered_files(path, change, cause):
 def test_truncated_files(path, good, share):
     path.write_bytes(good[0][: int(share * len(good[0]))])
     assert_refused(path, "truncated")
+
+
+@pytest.mark.parametrize("command", ["inspect", "resume", "compare", "cover --sample coins --templates"])
+def test_a_truncated_file_ends_the_process_without_a_crash(path, good, command):
+    path.write_bytes(good[0][:3000])
+    line = [sys.executable, "-m", "saddlery", *command.split(), path]
+    done = subprocess.run(line, cwd=path.parent, capture_output=True, text=True)
+    assert (done.returncode, "truncated" in done.stderr) == (1, True)
+
+
+def test_a_file_that_is_still_open_ends_the_process_without_a_crash(path):
+    code = f"""
+import gc, pathlib
+from saddlery import archive
+from saddlery.checkpoints.saving import FORMAT
+cycle = [archive.opened(pathlib.Path({str(path)!r}), FORMAT)]
+cycle += [cycle[0].__enter__(), cycle]
+gc.freeze()
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_file_that_another_program_is_writing(path):
+    with h5py.File(path, "r+"):
+        done = subprocess.run([sys.executable, "-m", "saddlery", "inspect", path], capture_output=True, text=True)
+    assert "open for writing in another program" in done.stderr
 
 
 @pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n"])

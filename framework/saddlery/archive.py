@@ -5,7 +5,6 @@ every array's type, shape and CRC-32. docs/checkpoints.md describes the layout.
 """
 
 import json
-import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +17,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from saddlery import files
 from saddlery.arrays import require_memory
 from saddlery.errors import InputError, SaddleryError
 
@@ -39,6 +39,8 @@ def _refusing_damage() -> Iterator[None]:
         yield
     except (_Refusal, MemoryError):
         raise
+    except BlockingIOError as error:
+        raise _Refusal("is open for writing in another program; close it there") from error
     except Exception as error:  # HDF5 reports damage as any of several kinds of error
         raise _Refusal(f"is truncated, damaged or altered: {error}") from error
 
@@ -108,7 +110,7 @@ def write(file: IO[bytes], kind: Format, tree: Mapping[str, Any]) -> None:
                 twin = alike
         root[path] = array if twin == path else root[twin]
         if twin == path and array.nbytes > 2**22:  # let the disk work while the next array is checked and copied
-            syncs.append(disk.submit(os.fsync, file.fileno()))
+            syncs.append(disk.submit(files.sync, file.fileno()))
         return {"$dataset": path}
 
     # From HDF5 1.8 on, the file's own structures have checksums. Fixed-length strings lie inside them.
@@ -176,14 +178,15 @@ def opened(path: Path, kind: Format) -> Iterator[dict[str, Any]]:
     """The tree, with `Stored` in place of arrays. A tree that lacks what the caller looks for is refused too."""
     require_file(path)
     try:
-        with path.open("rb") as file, ExitStack() as stack:
+        with path.open("rb") as file:
             if file.read(8) != b"\x89HDF\r\n\x1a\n":
                 raise _Refusal(f"is not a {kind.name}: it is not an HDF5 file")
-            size = file.seek(0, 2)
+        with ExitStack() as stack:
             with _refusing_damage():
-                root = stack.enter_context(h5py.File(file))
+                # By its path: HDF5 would call into a file object after Python has ended, if an error still held it.
+                root = stack.enter_context(h5py.File(path))
                 _check_header(root, kind)
-                tree = _tree(root, _datasets(root, size))
+                tree = _tree(root, _datasets(root, root.id.get_filesize()))
             yield tree
     except _Refusal as refusal:
         raise InputError(f"{path} {refusal}") from None
