@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from saddlery.result import Record
 
 _ROWS, _COLUMNS = 10, 60
+_CREATOR = "saddlery inspect --plot"
+"""In a plot's metadata, where all three formats keep it as plain text."""
 
 
 def _text_plot(history: Sequence[Record]) -> list[str]:
@@ -49,26 +51,34 @@ def _description(run: Checkpoint) -> list[str]:
     return lines + [f"kept         {len(run.kept)} iterates"] * bool(run.kept)
 
 
+def _draw(run: Checkpoint, path: Path) -> None:
+    from saddlery import files
+    from saddlery.plots import convergence_figure
+
+    figure = convergence_figure(run.history, run.options["tol"], "energy" not in run.parts)
+    with files.claimed(target := path.resolve()):
+        files.require_replaceable(path, _CREATOR.encode(), "a plot from this command")
+        with files.replacing(target) as file:
+            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130, metadata={"Creator": _CREATOR})
+
+
 @click.command("inspect", short_help="Describe the run in a checkpoint.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Also draw the convergence into this .png, .svg or .pdf file.",
+    help="Also draw the convergence into this .png, .svg or .pdf file. Only an earlier plot is replaced.",
 )
 @option("json")
 def inspect_command(file: Path, plot: Path | None, as_json: bool) -> None:
     """Check FILE, describe its run and plot the gap. The run may still be going."""
-    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot.resolve() == file.resolve()):
-        raise click.BadParameter("it must be another file, ending in .png, .svg or .pdf", param_hint="--plot")
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--plot")
     from saddlery.checkpoints.reading import read_checkpoint
 
     run = read_checkpoint(file)
     if plot:
-        from saddlery.plots import convergence_figure
-
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        convergence_figure(run.history, run.options["tol"], "energy" not in run.parts).savefig(plot, dpi=130)
+        _draw(run, plot)
     if as_json:
         facts = {name: value for name, value in vars(run).items() if name != "history"}
         echo_json(run.history[-1]._asdict() | facts)

@@ -28,6 +28,9 @@ from saddlery.errors import InputError
 from saddlery.loop import Stopping
 from saddlery.solvers import Method
 
+_MARKS = {".csv": b"problem,solver,backend,repeat,", ".html": b"<title>Solver comparison</title>"}
+"""What tells a comparison's table and report from other files of their names."""
+
 T = TypeVar("T")
 Named: TypeAlias = str | T | Iterable[str | T] | Mapping[str, str | T]
 
@@ -123,6 +126,8 @@ def _new_entries(due: list[tuple[_Cell, list[int]]], stopping: Stopping, hands: 
 
 def _earlier(path: Path, cells: list[_Cell], repeats: int) -> list[Entry]:
     """The runs that need not be done again. Those that failed are tried anew."""
+    for suffix, mark in _MARKS.items():
+        files.require_replaceable(path.with_suffix(suffix), mark, "from a comparison")
     stored = Comparison.read(path).entries if path.exists() else []
     entries = [entry for entry in stored if entry.row["status"] not in ("failed", "refused")]
     keys = {cell.key for cell in cells}
