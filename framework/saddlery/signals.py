@@ -41,6 +41,10 @@ class Signals:
             self._may_raise = False
             raise KeyboardInterrupt
 
+    def raise_if_received(self) -> None:
+        if self._received:
+            raise KeyboardInterrupt
+
     @contextmanager
     def interruptible(self) -> Iterator[None]:
         """Inside, a signal raises `KeyboardInterrupt`. So does one that was waiting."""

@@ -38,7 +38,7 @@ class Job(NamedTuple):
     """Text that tells this input from others, such as a hash. With it, files that another source left under `name`
     are kept, and the new ones are named NAME-2, NAME-3, ..."""
     inputs: Collection[str] = ()
-    """With `source`: the resolved paths of files that were read, which are kept even if this source made them."""
+    """The resolved paths of files that were read, which are kept even if this source made them."""
     solver: Any = "auto"
     """The solver to take unless the user names one."""
     tol: float | None = None
@@ -58,18 +58,19 @@ class SolvingCommand(click.Command):
         out, as_json, workers, scheduler = map(shared.pop, ("out", "as_json", "workers", "scheduler"))
         assert self.callback is not None
         work = ctx.invoke(self.callback, **own)
-        run = partial(self._run, str(ctx.info_name), out, shared)
+        setting = str(ctx.info_name), out, shared
         if isinstance(work, Batch):
             if any(shared[name] is not None for name in ("checkpoint", "checkpoint_every", "keep_every")):
                 raise click.UsageError("a checkpoint holds one run, so its options go with a single input file")
-            run = run if workers is None and scheduler is None else partial(_run_by_name, *run.args)
+            run = partial(self._draft if workers is None and scheduler is None else _draft_by_name, *setting)
             run_batch(work, out, as_json, workers, scheduler, [ctx.info_name, sorted((own | shared).items())], run)
         if workers or scheduler:
             click.echo("This input is one task, so it is solved here and not on workers.", err=True)
-        result, outputs = run(work)
+        result, sequel = self._solve(*setting, work)
+        outputs = self.deliver(work.problem, result, sequel)
         conclude(result, as_json, shared["checkpoint"], outputs.lines, outputs.facts, outputs.files)
 
-    def _run(self, command: str, out: Path, options: dict[str, Any], job: Job) -> tuple[Ending, Outputs]:
+    def _solve(self, command: str, out: Path, options: dict[str, Any], job: Job) -> tuple[Ending, Sequel]:
         from saddlery.arrays import require_type
         from saddlery.solving import solve
 
@@ -84,8 +85,15 @@ class SolvingCommand(click.Command):
             options = options | {"solver": job.solver}
         if options["tol"] is None:
             options = options | {"tol": job.tol}
-        result = solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **options)
-        return result, self.deliver(job.problem, result, sequel)
+        return solve(job.problem, atol=job.atol, progress=True, sequel=sequel, **options), sequel
+
+    def _draft(
+        self, command: str, out: Path, options: dict[str, Any], job: Job, folder: Path
+    ) -> tuple[Ending, Outputs]:
+        """Solve one job of a batch, which will move its files from `folder` into `out`."""
+        result, _ = self._solve(command, out, options, job)
+        self.finish(job.problem, result, outputs := Outputs(job.name, folder), **job.data)
+        return result, outputs
 
     def _require_fit(self, data: Mapping[str, Any], what: str) -> None:
         try:
@@ -102,9 +110,9 @@ class SolvingCommand(click.Command):
         return outputs
 
 
-def _run_by_name(command: str, out: Path, options: dict[str, Any], job: Job) -> Any:
+def _draft_by_name(command: str, *arguments: Any) -> Any:
     """On a worker, which has its own copy of each plugin."""
-    return registry.find("command", command)._run(command, out, options, job)
+    return registry.find("command", command)._draft(command, *arguments)
 
 
 def _shared_parameters() -> list[Any]:

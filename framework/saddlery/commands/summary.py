@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from saddlery.result import Ending, Record
 
 TO_GO_ON = "Stopped. To go on, give the same command again."
+FAILED, STOPPED_SHORT, INTERRUPTED = 1, 3, 130
+"""The exit statuses besides 0."""
 
 
 @contextmanager
@@ -62,7 +64,8 @@ def written_lines(written: Mapping[str, Path]) -> list[str]:
 
 
 def exit_status(result: Ending | None) -> int:
-    return 0 if result is None else {"converged": 0, "finished": 0, "interrupted": 130}.get(result.status, 3)
+    statuses = {"converged": 0, "finished": 0, "interrupted": INTERRUPTED}
+    return 0 if result is None else statuses.get(result.status, STOPPED_SHORT)
 
 
 def conclude(
