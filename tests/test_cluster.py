@@ -107,9 +107,8 @@ def test_a_stopped_run_goes_on_and_another_problem_is_refused(tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("pixels", "options", "message"),
     [
-        (np.zeros((300, 300, 3), np.uint8), {}, "3 channels .red, green, blue"),
         (np.zeros((300, 300, 3), np.uint8), {"channel": 4}, "no --channel 4"),
-        (np.zeros((5, 30, 30), np.uint8), {}, "only one plane"),
+        (np.zeros((5, 30, 30), np.uint8), {}, "5 pages; choose one with --page"),
         (np.full((300, 300), np.nan, np.float32), {}, "NaN"),
         (np.zeros((300, 300), np.uint8), {"tile": 50}, "tiles of 128 pixels"),
         (np.zeros((300, 300), np.uint8), {"levels": (1, 1)}, "two different numbers"),
@@ -231,7 +230,7 @@ def test_tiles_take_a_channel_and_the_pixel_size(name, tmp_path):
     channels[1, 15:26, 45:56] = channels[2, 35:46, 5:16] = 255 * disk(5)
     WITH_CHANNELS[name](path := tmp_path / name, channels)
     options = [path, "--tile", 500, "--diameter", "9-12", "--out", tmp_path]
-    assert "choose one with --channel" in run("cover", *options)[1]
+    assert name == "rgb.tif" or "choose one with --channel" in run("cover", *options)[1]
     options += ["--pixel-size", "0.5,0.25"] if name in ("bare.zarr", "rgb.tif") else []
     _, facts = run("cover", *options, "--channel", 2 if name in ("bare.zarr", "a.ome.tif") else "green")
     row = np.genfromtxt(facts["table"], delimiter=",", names=True)
@@ -239,9 +238,15 @@ def test_tiles_take_a_channel_and_the_pixel_size(name, tmp_path):
     assert row["area_um2"] == row["area"] / 8
 
 
-def test_zarr_is_for_cover_alone(tmp_path):
-    zarr.create_array(tmp_path / "a.zarr", data=np.zeros((9, 9)))
-    assert "only `saddlery cover` reads" in run("segment", tmp_path / "a.zarr", "--out", tmp_path)[1]
+def test_a_small_zarr_image_is_read_whole_by_every_command_and_in_a_folder(tmp_path):
+    channels = np.zeros((3, 60, 80), np.uint8)
+    channels[1] = 255 * (np.hypot(*(np.mgrid[:60, :80] - 30) * [[[2]], [[1]]]) < 20)  # round in micrometres
+    ome_zarr(path := tmp_path / "in" / "a.zarr", channels, 3)
+    options = "--channel", "green", "--out", tmp_path
+    facts = run("cover", path, *options)[1]
+    assert (facts["count"], facts["pixel_size"], "labels" in facts) == (1, [0.5, 0.25], True)
+    assert run("cover", path.parent, *options)[1]["count"] == 1
+    assert run("segment", path, "-k", 2, *options)[1]["regions"] == 2
 
 
 def test_workers_leave_ctrl_c_to_the_caller(client):

@@ -207,7 +207,7 @@ def test_each_series_has_its_own_pixel_size(path):
         ({"imagej": True, "resolution": (2, 2), "metadata": {"unit": "\\u00B5m"}}, (0.5, 0.5)),
         ({"imagej": True, "resolution": (20, 20), "metadata": {"unit": "mm"}}, (50, 50)),
         ({"ome": True, "metadata": {"PhysicalSizeX": 352.7778, "PhysicalSizeY": 352.7778}}, None),
-        ({"ome": True, "metadata": {"PhysicalSizeX": 1, "PhysicalSizeY": 2}, "extratags": [(274, 3, 1, 6)]}, (1, 2)),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 1, "PhysicalSizeY": 2}, "extratags": [(274, 3, 1, 6)]}, (2, 1)),
     ],
 )
 def test_pixel_sizes_count_and_print_resolutions_do_not(path, options, spacing):

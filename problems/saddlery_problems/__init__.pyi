@@ -18,6 +18,7 @@ from .images import (
     read_marks,
     read_photo,
     read_picture,
+    read_single,
     read_template,
     write_photo,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "read_outlines",
     "read_photo",
     "read_picture",
+    "read_single",
     "read_template",
     "region_scores",
     "segment",

@@ -59,6 +59,13 @@ def output_name(name: str, choices: Mapping[str, Any]) -> str:
     return ".".join([name, *parts])
 
 
+def _is_folder(path: Path) -> bool:
+    """A Zarr image is a directory too."""
+    from saddlery_problems.images.ngff import is_zarr
+
+    return path.is_dir() and not is_zarr(path)
+
+
 def single_input(images: Sequence[Path], sample: Path | None) -> tuple[Path, str] | None:
     """The one file and the name of its outputs, or None if there is a folder or several files."""
     if bool(images) == (sample is not None):
@@ -67,26 +74,34 @@ def single_input(images: Sequence[Path], sample: Path | None) -> tuple[Path, str
         return sample, sample.stem
     if len(images) == 1 and not images[0].exists():
         raise click.BadParameter(f"{click.format_filename(images[0])!r} does not exist.", param_hint="'IMAGE'")
-    return (images[0], images[0].name) if len(images) == 1 and not images[0].is_dir() else None
+    return (images[0], images[0].name) if len(images) == 1 and not _is_folder(images[0]) else None
 
 
 def listed_images(given: Sequence[Path], wanted: Callable[[list[Path]], list[Path]] = list) -> list[Path]:
     """Each file once. Of a folder's images, those that are no earlier results and that `wanted` keeps."""
     from saddlery_problems.images import images_in
-    from saddlery_problems.tiling.formats import is_zarr
 
     def within(folder: Path) -> list[Path]:
-        if is_zarr(folder):
-            raise InputError(f"{folder} is a Zarr image, which only `saddlery cover` reads, and one at a time")
         return wanted([path for path in images_in(folder) if not _MADE.search(path.name)])
 
-    if not (listed := [image for path in given for image in (within(path) if path.is_dir() else [path])]):
+    if not (listed := [image for path in given for image in (within(path) if _is_folder(path) else [path])]):
         raise InputError(f"there are no images in {' or '.join(map(str, given))}")
     return list({image.resolve(): image for image in listed}.values())
 
 
+def parts_of(images: Sequence[Path]) -> set[str]:
+    """The resolved paths of all files that hold these images, so that a stopped batch notices a change to any."""
+    from saddlery_problems.images.formats import files_of
+
+    return {str(part.resolve()) for image in images for part in files_of(image)}
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count} {thing}{'s' * (count != 1)}"
+
+
+def bar_lines(bar: int) -> list[str]:
+    return [f"data bar     {counted(bar, 'row')} at the bottom, left out"] if bar else []
 
 
 def _count(done: Mapping[str, Outputs], outputs: Outputs) -> None:
@@ -102,4 +117,4 @@ def image_work(
     listed = listed_images(images)
     inputs = {str(image.resolve()) for image in listed}
     jobs = {str(image): partial(job, image, image.name, inputs) for image in listed}
-    return Batch(jobs, _count, "joint")
+    return Batch(jobs, _count, "joint", inputs=parts_of(listed))

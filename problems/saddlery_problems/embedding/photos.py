@@ -12,7 +12,7 @@ from skimage.color import rgb2lab
 from saddlery import InputError
 from saddlery.jit import jit
 from saddlery_problems.images.contrast import viewable
-from saddlery_problems.images.pictures import without_alpha
+from saddlery_problems.images.decoding import without_alpha
 from saddlery_problems.images.stacks import full_scale
 
 Levels = NDArray[np.uint8]
@@ -133,7 +133,7 @@ def photo_of(image: ArrayLike, pixels: int = WORKING_PIXELS) -> WorkingPhoto:
     """Three channels are sRGB. A second or fourth that looks like alpha is taken as such. Any others are reduced."""
     given = _checked(image)
     if given.shape[2] in (2, 4) and _is_alpha(given[..., -1]):
-        given = without_alpha(given)
+        given = without_alpha(given, full_scale(given))
     levels = viewable(given if given.shape[2] in (1, 3) else _as_colours(given))
     levels = np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
     rows, columns = levels.shape[:2]

@@ -1,95 +1,87 @@
-"""Opens a file by its content: TIFF, HDF5 as ilastik writes it, or anything that Pillow knows."""
+"""Finds the reader for a file. Whole images, masks, photographs and tiles are all opened here."""
 
-import json
 import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
 import imagecodecs
-import numpy as np
-import tifffile
-from PIL import ExifTags, Image
 
-from saddlery import InputError, SaddleryError, TooLargeError
-from saddlery_problems.images.stacks import PIXEL_LIMIT, Pixels, Plane, Stack, chosen
-from saddlery_problems.images.tiff import tiff_stack
+from saddlery import InputError, SaddleryError
+from saddlery_problems.images import instruments, ome
+from saddlery_problems.images.arrays import opened_hdf5
+from saddlery_problems.images.bitmaps import opened_bitmap
+from saddlery_problems.images.ngff import is_zarr, opened_zarr
+from saddlery_problems.images.stacks import AmbiguousError, Stack, chosen_indices, chosen_series
+from saddlery_problems.images.tiff import opened_tiff
 
-_SUFFIXES = {".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm"}
-
-
-def _pillow_stack(image: Image.Image, path: Path) -> Stack:
-    frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # a camera's further frames are previews
-
-    def decode(index: int) -> Pixels:
-        if frames > 1:
-            image.seek(index)
-        elif image.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
-            return np.asarray(imagecodecs.png_decode(path.read_bytes()))
-        is_grey = image.mode in ("1", "L", "F") or image.mode.startswith("I")
-        return np.asarray(image if is_grey else image.convert("RGBA" if image.has_transparency_data else "RGB"))
-
-    def orientation() -> int:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-
-    shape, profile = (image.height, image.width, len(image.getbands())), image.info.get("icc_profile")
-    return Stack({"Z": frames}, lambda index: Plane(shape, lambda: decode(index), True, orientation, profile))
+_SUFFIXES = {
+    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".png", ".jpg", ".jpeg", ".jp2", ".j2k"),
+    *(".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".pnm", *instruments.READERS),
+}
 
 
-def _hdf5_stack(file: Any, path: Path) -> Stack:
-    name = "exported_data" if "exported_data" in file or len(file) != 1 else next(iter(file))
-    dataset = file.get(name)
-    if not 2 <= getattr(dataset, "ndim", 0) <= 5:
-        raise InputError(f"{path} has no image in a dataset exported_data, which is where ilastik writes one")
-    if "axistags" in dataset.attrs:
-        axes = "".join(axis["key"] for axis in json.loads(dataset.attrs["axistags"])["axes"]).upper()
-    else:
-        axes = ["YX", "YXC" if dataset.shape[-1] <= 4 else "ZYX", "ZYXC", "TZYXC"][dataset.ndim - 2]
-    sizes = dict(zip(axes, dataset.shape, strict=True))
-    shape = sizes.pop("Y"), sizes.pop("X"), 1
-
-    def decode(index: int) -> Pixels:
-        place = dict(zip(sizes, np.unravel_index(index, (*sizes.values(), 1)), strict=False))
-        pixels: Pixels = dataset[tuple(place.get(axis, slice(None)) for axis in axes)]
-        return pixels if axes.index("Y") < axes.index("X") else pixels.T
-
-    return Stack(sizes, lambda index: Plane(shape, lambda: decode(index)), "axistags" in dataset.attrs)
+def _reader(path: Path) -> Callable[[Path], AbstractContextManager[list[Stack]]]:
+    """It goes by the file's content, except for the instruments' formats, some of which have no signature."""
+    if is_zarr(path):
+        return opened_zarr
+    with path.open("rb") as file:
+        start = file.read(8)
+    if imagecodecs.tiff_check(start) or path.name.lower().endswith(ome.COMPANION):
+        return opened_tiff
+    if start.startswith(b"\x89HDF"):
+        return opened_hdf5
+    return instruments.READERS.get(path.suffix.lower(), opened_bitmap)
 
 
 @contextmanager
-def opened(path: Path, series: int | None = None, as_mask: bool = False) -> Iterator[Stack]:
-    """Its planes can be decoded while it is open. With `as_mask`, values count for more than their looks."""
+def all_series(path: Path) -> Iterator[list[Stack]]:
+    """The file's separate images. Their planes can be read while it is open."""
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng remarks on harmless things
     try:
-        with path.open("rb") as file:
-            start = file.read(8)
-        if imagecodecs.tiff_check(start):
-            with tifffile.TiffFile(path) as tiff:
-                yield tiff_stack(tiff, path, series, as_mask)
-            return
-        chosen(path, 1, series, "--series", "series")
-        if start.startswith(b"\x89HDF"):
-            import h5py
-
-            with h5py.File(path, rdcc_nbytes=2**28) as hdf5:  # a chunk spans many planes, so keep it unpacked
-                yield _hdf5_stack(hdf5, path)
-        else:
-            with (
-                warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-                Image.open(path) as image,
-            ):
-                yield _pillow_stack(image, path)
+        with _reader(path)(path) as stacks:
+            if not stacks:
+                raise InputError(f"{path} holds no image")
+            yield stacks
     except SaddleryError:
         raise
-    except Image.DecompressionBombError as error:
-        raise TooLargeError(f"{path} has too many pixels: the limit is {PIXEL_LIMIT:,}") from error
     except Exception as error:  # each decoder has its own kinds of error
-        raise InputError(f"cannot read {path} as an image: {error}") from error
+        raise InputError(f"cannot read {path} as an image: {str(error) or repr(error)}") from error
+
+
+@contextmanager
+def opened(path: Path, series: int | None = None) -> Iterator[Stack]:
+    """One of the file's separate images."""
+    with all_series(path) as stacks:
+        yield chosen_series(stacks, series, path)
+
+
+@contextmanager
+def opened_single(path: Path) -> Iterator[Stack]:
+    """A file that holds only one plane, for a caller that has no options to choose with."""
+    try:
+        with opened(path) as stack:
+            chosen_indices(stack, path, T=None, Z=None, C=None)
+            yield stack
+    except AmbiguousError as error:
+        raise InputError(f"{error.args[0]}; save the one to use on its own") from None
+
+
+def files_of(path: Path) -> set[Path]:
+    """All the files that hold this image: a Zarr array's chunks, the members of an OME set, or only itself."""
+    if is_zarr(path):
+        return {part for part in path.rglob("*") if part.is_file()}
+    return {path}.union(*ome.series_files(path))
+
+
+def _is_image(path: Path) -> bool:
+    """Of a set of OME-TIFFs, only those files count in which a series begins."""
+    if path.is_dir():
+        return is_zarr(path)
+    starts = [files[0] for files in ome.series_files(path)]
+    return path.suffix.lower() in _SUFFIXES and (not starts or path in starts)
 
 
 def images_in(folder: Path) -> list[Path]:
-    """By their suffixes, in order of name, without hidden files or those in subfolders."""
-    paths = (path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."))
-    return sorted(path for path in paths if not path.is_dir())
+    """By their suffixes, in order of name, without hidden files or those in subfolders. A set of files counts once."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and _is_image(path))

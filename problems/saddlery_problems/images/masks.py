@@ -1,5 +1,6 @@
 """Reads what a user made for an image: a mask, a label image, a probability map, marks or a template."""
 
+import math
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from skimage import measure
 
 from saddlery import InputError
-from saddlery_problems.images.formats import opened
+from saddlery_problems.images.decoding import coloured, stored
+from saddlery_problems.images.formats import all_series
 from saddlery_problems.images.pictures import read_image
-from saddlery_problems.images.stacks import Pixels, chosen, full_scale, planes_at, upright
+from saddlery_problems.images.stacks import Pixels, Plane, chosen, chosen_indices, chosen_series, full_scale, planes_at
 
 _OPTION = "--foreground-class"
 
@@ -23,24 +25,52 @@ class Foreground(NamedTuple):
     """The class that was taken, if the file has classes."""
 
 
-def _layers(path: Path, shape: tuple[int, ...], page: int | None, time: int | None) -> Pixels:
+def _are_classes(indices: Pixels, palette: Pixels, is_named: bool) -> bool:
+    """Whether a palette only displays numbered classes. A paint program numbers its colours in any order."""
+    starts_with_ground = not palette[0, :3].any() or np.bincount(_border(indices)).argmax() == 0
+    return bool(is_named or starts_with_ground) and _is_flat(indices)
+
+
+def _values(plane: Plane, path: Path, is_named: bool, most: float) -> Pixels:
+    """All the plane's samples. Of one with a palette, the indices if they are classes up to `most`, or else colours."""
+    samples = stored(plane, path)
+    if plane.palette is not None and samples.pixels.max() <= most:
+        indices = samples.pixels[..., :1].astype(np.uint8)
+        if _are_classes(indices[..., 0], plane.palette, is_named):
+            return indices
+    return coloured(plane._replace(samples=None), samples).pixels
+
+
+def _planes(
+    path: Path,
+    page: int | None = None,
+    time: int | None = None,
+    series: int | None = None,
+    is_named: bool = False,
+    most: float = math.inf,
+    takes_all_times: bool = False,
+) -> Pixels:
+    """Shaped (T, Z, C, rows, columns, samples). A choice applies only if the file has several to choose from."""
+    with all_series(path) as stacks:
+        stack = chosen_series(stacks, series if len(stacks) > 1 else None, path)
+        choices = ({} if takes_all_times else {"T": time}) | ({} if page is None else {"Z": page})
+        indices = chosen_indices(stack, path, **{axis: at for axis, at in choices.items() if stack.sizes[axis] > 1})
+        planes = np.stack([_values(plane, path, is_named, most) for plane in planes_at(stack, indices, path)])
+    return planes.reshape(*(1 if axis in indices else size for axis, size in stack.sizes.items()), *planes.shape[1:])
+
+
+def _layers(planes: Pixels, shape: tuple[int, ...], bar: int, path: Path) -> Pixels:
     """Shaped (*shape, layers). Whatever is not an axis of the image counts as layers."""
-    with opened(path, as_mask=True) as stack:
-        indices = {}
-        if stack.sizes.get("T", 1) > 1:
-            indices["T"] = chosen(path, stack.sizes["T"], time, "--time", "time points")
-        if stack.sizes.get("Z", 1) > 1 and page is not None:
-            indices["Z"] = chosen(path, stack.sizes["Z"], page, "--page", "pages")
-        planes = np.stack([upright(plane, path) for plane in planes_at(stack, indices, path)])
-    if planes.shape[1:3] != shape[-2:] and planes.shape[:2] == shape and planes.shape[3] == 1:
-        return planes[..., 0]  # tifffile saves an array (rows, columns, classes) with a page for each row
-    sizes = {axis: size for axis, size in stack.sizes.items() if axis not in indices}
-    layers = planes.reshape(*sizes.values(), *planes.shape[1:])
-    axes = [list(sizes).index("Z")] if len(shape) == 3 and "Z" in sizes else []
-    axes += [len(sizes), len(sizes) + 1]
-    if (found := tuple(layers.shape[axis] for axis in axes)) != shape:
-        raise InputError(f"{path} has the shape {found}, and the image has {shape}")
-    return np.moveaxis(layers, axes, range(len(axes))).reshape(*shape, -1)
+    fitting = tuple(shape), (*shape[:-2], shape[-2] + bar, shape[-1])
+    flat = planes.reshape(-1, *planes.shape[3:])
+    axes = [1, 3, 4] if len(shape) == 3 else [3, 4]
+    if (found := tuple(planes.shape[axis] for axis in axes)) in fitting:
+        layers = np.moveaxis(planes, axes, range(len(axes))).reshape(*found, -1)
+    elif flat.shape[:2] in fitting and flat.shape[3] == 1:
+        layers = flat[..., 0]  # tifffile saves an array (rows, columns, classes) with a page for each row
+    else:
+        raise InputError(f"{path} has the shape {found}, and the image has {fitting[0]}")
+    return layers[..., : shape[-2], :, :]
 
 
 def _border(values: Pixels) -> Pixels:
@@ -117,16 +147,19 @@ def read_foreground(
     *,
     page: int | None = None,
     time: int | None = None,
+    series: int | None = None,
+    bar: int = 0,
 ) -> Foreground:
     """A mask, a label image or a probability map, as the foreground of an image of `shape` (without its colours).
 
     Args:
         which: The objects' class: a channel of a probability map, counted from 1, or a value of a segmentation.
             By default all that is not 0; of two classes, the one that is rarer at the border.
-        page, time: As for `read_picture`. They apply if this file has those axes too.
+        page, time, series: As for `read_picture`. They apply if this file has those axes too.
+        bar: The picture's `bar`. The file may then have those rows too, which are left out.
     """
     path = Path(path)
-    layers = _without_repeats(_layers(path, tuple(shape), page, time))
+    layers = _without_repeats(_layers(_planes(path, page, time, series, is_named=which is not None), shape, bar, path))
     if not np.isfinite(layers).all():
         raise InputError(f"{path} contains NaN or infinity")
     if layers.shape[-1] > 1:
@@ -137,10 +170,16 @@ def read_foreground(
 
 
 def read_marks(
-    path: str | PathLike[str], shape: tuple[int, ...], *, page: int | None = None, time: int | None = None
+    path: str | PathLike[str],
+    shape: tuple[int, ...],
+    *,
+    page: int | None = None,
+    time: int | None = None,
+    series: int | None = None,
+    bar: int = 0,
 ) -> NDArray[np.uint8]:
     """1 on objects, 2 on the background and 0 elsewhere: from those values, or from pure green and pure red strokes."""
-    layers = _without_repeats(_layers(Path(path), tuple(shape), page, time))
+    layers = _without_repeats(_layers(_planes(Path(path), page, time, series, most=2), shape, bar, Path(path)))
     marks = layers[..., 0]
     if layers.shape[-1] in (3, 4):
         red, green, blue = np.moveaxis(layers[..., :3] / np.float32(full_scale(layers)), -1, 0)
@@ -156,8 +195,8 @@ def read_marks(
 def read_labels(path: str | PathLike[str]) -> Pixels:
     """A label image, in numbers or colours; or, shaped (pages, rows, columns), a stack with one object a page."""
     path = Path(path)
-    with opened(path, as_mask=True) as stack:
-        planes = _without_repeats(np.stack([upright(plane, path) for plane in planes_at(stack, {}, path)]))
+    planes = _planes(path, takes_all_times=True)
+    planes = _without_repeats(planes.reshape(-1, *planes.shape[3:]))
     if len(planes) > 1 or planes.shape[-1] > 4 or (planes.shape[-1] > 1 and planes.dtype.kind != "u"):
         return np.moveaxis(planes, -1, 1).reshape(-1, *planes.shape[1:3])
     labels = planes[0, ..., 0] if planes.shape[-1] == 1 else _colour_codes(planes[0])

@@ -1,6 +1,5 @@
 """Reads and writes a photograph with its own number type, its alpha and its colour profile."""
 
-import math
 import struct
 import zlib
 from os import PathLike
@@ -11,9 +10,10 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from saddlery import InputError
-from saddlery_problems.images.formats import opened
-from saddlery_problems.images.stacks import Pixels, planes_at, upright
+from saddlery_problems.images.decoding import decoded, upright
+from saddlery_problems.images.formats import opened_single
+from saddlery_problems.images.stacks import Pixels, full_scale, planes_at
+from saddlery_problems.images.strips import in_strips
 
 _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 """By the number of samples."""
@@ -26,22 +26,23 @@ class Photo(NamedTuple):
     """The ICC profile, if the file has one that describes these samples."""
 
 
-def read_photo(path: str | PathLike[str]) -> Photo:
-    """Palettes and CMYK become RGB, and depths below 8 bits become 8. A file that holds several images is refused."""
-    path = Path(path)
-    with opened(path) as stack:
-        if (count := math.prod(stack.sizes.values())) > 1:
-            raise InputError(f"{path} holds {count} pages, channels or frames; save the one to use on its own")
-        [plane] = planes_at(stack, {}, path)
-        if not plane.is_picture:
-            raise InputError(f"{path} holds {plane.shape[2]} channels that are not RGB; save one, or an RGB picture")
-        pixels, profile = upright(plane, path), plane.profile or b""
+def _filling_its_type(pixels: Pixels, white: float) -> Pixels:
+    """Scaled so that white is the number type's greatest value, which is what it is in the files that are written."""
     if pixels.dtype == bool:
-        pixels = pixels * np.uint8(255)
-    elif pixels.dtype == np.int32 and path.suffix.lower() in (".pgm", ".pnm"):  # Pillow widens their 16 bits
-        pixels = pixels.astype(np.uint16)
+        return np.asarray(pixels * np.uint8(255))
+    if white == (full := full_scale(pixels)):
+        return pixels
+    gain = full / max(white, float(pixels.max()))  # a camera's sums may exceed the depth that it declares
+    return in_strips(lambda strip: np.rint(strip * gain), pixels, dtype=pixels.dtype)
+
+
+def read_photo(path: str | PathLike[str]) -> Photo:
+    """Palettes and CMYK become RGB, and odd depths fill 8 or 16 bits. A file that holds several images is refused."""
+    with opened_single(path := Path(path)) as stack:
+        [plane] = planes_at(stack, {}, path)
+        pixels, profile = upright(_filling_its_type(*decoded(plane, path)), plane.orientation), plane.profile or b""
     fits = profile[16:20] == (b"RGB " if pixels.shape[2] > 2 else b"GRAY")
-    return Photo(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")), profile if fits else b"")
+    return Photo(np.ascontiguousarray(pixels), profile if fits else b"")
 
 
 def lossless_suffix(pixels: Pixels, original: str) -> str:

@@ -1,83 +1,212 @@
-"""TIFF files: plain, OME and ImageJ."""
+"""TIFF files, from plain ones to OME sets and those of instruments."""
 
-from collections.abc import Callable
-from functools import partial
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from saddlery import InputError
-from saddlery_problems.images.calibration import series_calibration, tag_spacing
-from saddlery_problems.images.stacks import Pixels, Plane, Stack, chosen, full_scale
+from saddlery_problems.images import ome
+from saddlery_problems.images.decoding import is_lookup_table
+from saddlery_problems.images.extras import from_extra
+from saddlery_problems.images.stacks import WHOLE, Pixels, Plane, Stack, Window, plane_numbers, require_within_limit
+from saddlery_problems.images.tiff_metadata import Metadata, metadata_of
+
+_AXES = str.maketrans("EHRM", "CCPP")
+"""Wavelengths and lifetimes are channels, and regions and a mosaic's tiles are positions."""
+_PREVIEWS = {"thumbnail", "label", "macro", "overview", "label image", "macro image", "thumbnail image"}
 
 
-def _has_alpha(page: tifffile.TiffPage) -> bool:
+def _photometric(page: TiffPage) -> int:
+    """Without the tag the values are grey levels, although tifffile then says white-is-zero."""
+    return page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
+
+
+def _has_alpha(page: TiffPage) -> bool:
     return bool(page.extrasamples) and page.extrasamples[0] != tifffile.EXTRASAMPLE.UNSPECIFIED
 
 
-def _is_picture(page: tifffile.TiffPage) -> bool:
-    is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-    return not is_grey or page.samplesperpixel - _has_alpha(page) == 1
+def _channels(page: TiffPage) -> int:
+    """How many separate channels lie in the page's samples. An LSM file calls its detectors' channels RGB."""
+    is_grey = _photometric(page) in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+    are_separate = page.parent.is_lsm or (is_grey and page.samplesperpixel - _has_alpha(page) > 1)
+    return page.samplesperpixel if are_separate else 1
 
 
-def _decoded(page: tifffile.TiffPage, read: Callable[[], Pixels], path: Path, as_mask: bool) -> Pixels:
-    """With the palette, white-is-zero or CMYK applied, except where they are only how ImageJ displays the values."""
-    stored, kind, is_imagej = read().reshape(page.shape), page.photometric, page.parent.is_imagej
-    pixels = np.atleast_3d(np.moveaxis(stored, page.axes.index("S"), -1) if "S" in page.axes else stored)
-    if not _is_picture(page) or (as_mask and (is_imagej or kind == PHOTOMETRIC.RGB)):
-        return pixels
-    pixels = pixels[..., : pixels.shape[2] - len(page.extrasamples) + _has_alpha(page)]
-    if kind == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        is_ramp = (np.diff(page.colormap.sum(axis=0, dtype=int)) > 0).all()
-        return pixels if is_imagej and is_ramp else np.asarray(page.colormap.T[pixels[..., 0].astype(np.intp)])
-    if kind == PHOTOMETRIC.MINISWHITE:
-        return np.dstack([-pixels[..., 0] if pixels.dtype.kind == "f" else ~pixels[..., 0], pixels[..., 1:]])
+def _palette(page: TiffPage) -> Pixels | None:
+    """The colour map, where it gives the picture its colours. It has 8 bits if it was only widened from those."""
+    file = page.parent
+    is_measured = file.is_lsm or file.is_sem or file.is_fei or page.bitspersample > 8
+    if _photometric(page) != PHOTOMETRIC.PALETTE or page.colormap is None or is_measured:
+        return None
+    table: Pixels = page.colormap.T
+    if table.max() < 256:
+        table = table.astype(np.uint8)
+    elif not ((table % 256).any() and (table % 257).any()):
+        table = (table >> 8).astype(np.uint8)
+    # A Zeiss SEM replaces some of the greys with the colours of its annotations, and copies of its files keep those.
+    is_grey_scale = (table == np.arange(len(table))[:, None]).all(axis=1).mean() > 0.5
+    is_display = len(table) >= 256 and (is_grey_scale or is_lookup_table(table, file.is_imagej or file.is_ome))
+    return None if is_display else table
+
+
+def _with_colours(plane: Plane, page: TiffPage, path: Path) -> Plane:
+    kind = _photometric(page)
+    plane = plane._replace(samples=page.samplesperpixel - len(page.extrasamples) + _has_alpha(page))
+    if kind == PHOTOMETRIC.MINISWHITE:  # for ImageJ it is an inverting lookup table
+        return plane if page.parent.is_imagej else plane._replace(photometric="white-is-zero")
     if kind == PHOTOMETRIC.SEPARATED:
-        paper = 1 - pixels / full_scale(pixels)
-        return np.asarray(paper[..., :3] * paper[..., 3:4])
-    if kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.compression != tifffile.COMPRESSION.JPEG:
+        return plane._replace(photometric="cmyk")
+    if page.extrasamples[:1] == (tifffile.EXTRASAMPLE.ASSOCALPHA,):
+        plane = plane._replace(photometric="premultiplied")
+    is_known = kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+    if not is_known and page.compression != tifffile.COMPRESSION.JPEG:
         raise InputError(f"{path} is in colour space {PHOTOMETRIC(kind).name}; save it as grey or RGB")
-    return pixels
+    return plane._replace(palette=_palette(page))
 
 
-def _plane(pages: Any, path: Path, as_mask: bool, index: int) -> Plane:
-    if getattr(pages, "is_truncated", False):  # ImageJ describes only the first plane of a stack above 4 GB
-        page = pages.keyframe
-
-        def read() -> Pixels:
-            return np.array(pages.asarray(out="memmap").reshape(-1, *page.shape)[index])
-    elif pages[index] is None:
-        raise InputError(f"{path} lacks plane {index + 1} of those that it lists")
-    else:
-        page, read = pages[index].keyframe, pages[index].asarray
-    if page.imagedepth > 1:
-        raise InputError(f"{path} is tiled in depth; save it with one page for each plane")
-    shape, turn = (page.imagelength, page.imagewidth, page.samplesperpixel), page.tags.valueof("Orientation", 1)
-    return Plane(shape, partial(_decoded, page, read, path, as_mask), _is_picture(page), lambda: turn, page.iccprofile)
+def _white(page: TiffPage, bits: int | None) -> float | None:
+    if page.dtype is None or page.dtype.kind != "u" or not isinstance(page.bitspersample, int):
+        return None
+    return float(2 ** min(page.bitspersample, bits or 64) - 1)
 
 
-def _sizes(series: tifffile.TiffPageSeries, path: Path) -> dict[str, int]:
-    """Axes that the file does not name count as pages, then channels, then time."""
-    axes = [(axis, size) for axis, size in zip(series.axes, series.shape, strict=True) if size > 1]
-    while np.prod([size for _, size in axes], dtype=float) > series.size // series.keyframe.size:
-        axes.pop()  # one that lies within a page
-    free = [axis for axis in "ZCT" if axis not in dict(axes)]
-    if len(axes) > 3:
-        raise InputError(f"{path} has the axes {series.axes}; save it with no more than time, depth and channels")
-    return {axis if axis in "ZCT" else free.pop(0): size for axis, size in axes}
+def _cut_short(name: object) -> InputError:
+    return InputError(f"{name} is cut short: it ends before its pixels do")
 
 
-def tiff_stack(file: tifffile.TiffFile, path: Path, series: int | None, as_mask: bool) -> Stack:
-    if len(file.series) > 1 and all(len(one) == 1 or one.kind == "generic" for one in file.series) and not file.is_ome:
-        chosen(path, 1, series, "--series", "series")
-        pages = [page for page in (frame.aspage() for frame in file.pages) if not (page.is_reduced or page.is_mask)]
-        return Stack({"Z": len(pages)}, partial(_plane, pages, path, as_mask), spacing=tag_spacing(file))
-    number = chosen(path, len(file.series), series, "--series", "series")
-    one = file.series[number]
-    spacing, names = series_calibration(file, number)
+class _Pages:
+    """The pages of one series. Each is one plane, or one for each channel in its samples."""
+
+    def __init__(self, pages: Any, channels: int, metadata: Metadata, path: Path) -> None:
+        self._pages, self._channels, self._metadata, self._path = pages, channels, metadata, path
+        self._whole = lru_cache(1)(self._decode)
+
+    def _located(self, index: int) -> tuple[Any, int | None]:
+        """The page, and the offset of its pixels if they are stored as they would lie in memory."""
+        if getattr(self._pages, "is_truncated", False):  # ImageJ describes only the first plane of a stack above 4 GB
+            page, skipped = self._pages.keyframe, index * self._pages.keyframe.nbytes
+        else:
+            page, skipped = self._pages[index], 0
+        if page is None or not any(page.dataoffsets):
+            raise InputError(f"{self._path} lacks plane {index + 1} of those that it lists, or the file that holds it")
+        offset = page.dataoffsets[0] + skipped if page.keyframe.is_final else None
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if (offset + page.keyframe.nbytes if offset else max(ends)) > page.parent.filehandle.size:
+            raise _cut_short(self._path.with_name(page.parent.filename))
+        return page, offset
+
+    @contextmanager
+    def _array(self, index: int, is_whole: bool) -> Iterator[Any]:
+        """The page as an array. Unless it is wanted whole, it is decoded only where it is sliced."""
+        page, offset = self._located(index)
+        handle, like = page.parent.filehandle, page.keyframe
+        with ExitStack() as stack:
+            if handle.closed:  # tifffile keeps only one file of a set open
+                handle.open()
+                stack.callback(handle.close)
+            if offset and is_whole:
+                handle.seek(offset)
+                yield handle.read_array(page.parent.byteorder + like.dtype.char, like.size).reshape(like.shape)
+            elif offset:
+                yield np.memmap(handle.path, page.parent.byteorder + like.dtype.char, "r", offset, like.shape)
+            elif is_whole:
+                yield page.asarray().reshape(like.shape)
+            else:
+                with from_extra("cluster", "reading a compressed TIFF by tiles"):
+                    import zarr
+                yield zarr.open(stack.enter_context(page.aszarr()), mode="r")
+
+    def _decode(self, index: int) -> Any:
+        with self._array(index, True) as array:
+            return array
+
+    def _read(self, page: TiffPage, index: int, sample: int | None, window: Window) -> Pixels:
+        cuts = {"Y": window[0], "X": window[1], "S": slice(None) if sample is None else slice(sample, sample + 1)}
+        place = tuple(cuts[axis] for axis in page.axes)
+        if window == WHOLE:
+            require_within_limit(page.imagelength * page.imagewidth * math.ceil(page.samplesperpixel / 4), self._path)
+            pixels = self._whole(index)[place]
+        else:
+            with self._array(index, False) as array:
+                pixels = np.array(array[place])
+        return np.asarray(np.moveaxis(pixels, page.axes.index("S"), -1) if "S" in page.axes else pixels)
+
+    def plane(self, number: int) -> Plane:
+        index, sample = divmod(number, self._channels)
+        page, bar = self._located(index)[0].keyframe, self._metadata.bar
+        if page.imagedepth > 1:
+            raise InputError(f"{self._path} is tiled in depth; save it with one page for each plane")
+        is_picture = _channels(page) == 1
+        plane = Plane(
+            (page.imagelength - bar, page.imagewidth),
+            partial(self._read, page, index, None if is_picture else sample),
+            _white(page, self._metadata.bits),
+            bar=bar,
+            orientation=page.tags.valueof("Orientation", 1),
+            profile=page.iccprofile,
+        )
+        return _with_colours(plane, page, self._path) if is_picture else plane
+
+
+def _outer_axes(series: TiffPageSeries) -> tuple[str, Sequence[int]]:
+    """The axes along which the pages lie, and their lengths."""
+    count = len(series.shape)
+    while math.prod(series.shape[:count]) > series.size // series.keyframe.size:
+        count -= 1
+    return series.axes[:count].translate(_AXES), series.shape[:count]
+
+
+def _stacks(series: TiffPageSeries, metadata: Metadata, path: Path) -> Iterator[Stack]:
+    """One for each position."""
+    axes, shape = _outer_axes(series)
+    channels = _channels(series.keyframe)
+    pages = _Pages(series, channels, metadata, path)
     # ImageJ calls the pages of any stack slices, so only a distance between them shows that they are.
-    is_volume = "spacing" in (file.imagej_metadata or {}) if one.kind == "imagej" else "Z" in one.axes
-    return Stack(_sizes(one, path), partial(_plane, one, path, as_mask), is_volume, spacing, names)
+    is_volume = "spacing" in (series.keyframe.parent.imagej_metadata or {}) if series.kind == "imagej" else "Z" in axes
+    for numbers in plane_numbers(axes + "C", [*shape, channels]):
+        first = series.keyframe if series.is_truncated else series[int(numbers.flat[0]) // channels]
+        is_main = first is not None and first.parent.filename == path.name and series.name.lower() not in _PREVIEWS
+        yield Stack(numbers, pages.plane, is_volume, metadata.spacing, metadata.channels, is_main)
+
+
+def _require_last_page(file: TiffFile, path: Path) -> None:
+    """tifffile would give the pages of a stack that are left, as if they were all."""
+    if (len(file.pages) > 1 or file.is_imagej or file.is_shaped) and (place := file.pages.next_page_offset):
+        file.filehandle.seek(place)
+        pointer = file.filehandle.read(file.tiff.offsetsize)
+        if int.from_bytes(pointer, "big" if file.byteorder == ">" else "little") >= file.filehandle.size:
+            raise _cut_short(path)
+
+
+def _all_stacks(file: TiffFile, path: Path) -> Iterator[Stack]:
+    if not file.pages:
+        raise _cut_short(path)
+    if {one.kind for one in file.series} == {"generic"}:
+        _require_last_page(file, path)
+    if len(file.series) > 1 and all(
+        one.kind == "generic" or (one.kind, len(one)) == ("shaped", 1) for one in file.series
+    ):
+        pages = [page for page in (frame.aspage() for frame in file.pages) if not (page.is_reduced or page.is_mask)]
+        metadata, channels = metadata_of(file, None), max(map(_channels, pages))
+        [numbers] = plane_numbers("ZC", [len(pages), channels])
+        yield Stack(numbers, _Pages(pages, channels, metadata, path).plane, spacing=metadata.spacing)
+        return
+    images = iter(ome.images_of(file.ome_metadata))
+    for number, series in enumerate(file.series):
+        # tifffile passes over the images whose files are missing.
+        image = next((one for one in images if series.kind != "ome" or one.get("Name", "") == series.name), None)
+        if not (number and series.keyframe.is_reduced):
+            yield from _stacks(series, metadata_of(file, image), path)
+
+
+@contextmanager
+def opened_tiff(path: Path) -> Iterator[list[Stack]]:
+    with ome.opened_set(path) as file:
+        yield list(_all_stacks(file, path))

@@ -12,7 +12,9 @@ from skimage import draw
 
 from saddlery import InputError
 from saddlery.arrays import Floats, require_memory
+from saddlery_problems.images.bars import without_bar
 from saddlery_problems.images.masks import read_labels
+from saddlery_problems.images.pictures import Picture
 from saddlery_problems.objects.pieces import Piece
 
 _AREAS = ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED
@@ -40,11 +42,14 @@ def _piece(loops: list[Floats]) -> Piece:
     return Piece(tuple(corner.astype(int).tolist()), np.logical_xor.reduce(masks))
 
 
-def read_outlines(path: str | PathLike[str]) -> list[Piece] | NDArray[Any]:
-    """One image's `labels` for `learn_templates`, from a .roi or .zip file of ImageJ's or from a label image."""
+def read_outlines(path: str | PathLike[str], picture: Picture | None = None) -> list[Piece] | NDArray[Any]:
+    """One image's `labels` for `learn_templates`, from a .roi or .zip file of ImageJ's or from a label image.
+
+    Given the image as `picture`, a label image that includes the rows of its data bar loses them.
+    """
     path = Path(path)
     if path.suffix.lower() not in (".roi", ".zip"):
-        return read_labels(path)
+        return read_labels(path) if picture is None else without_bar(read_labels(path), picture)
     try:
         found = roiread(path)
         areas = [_loops(roi) for roi in (found if isinstance(found, list) else [found]) if roi.roitype in _AREAS]

@@ -132,7 +132,7 @@ def cover_command(
     single, ctx = single_input(images, sample), click.get_current_context()
     given = _given_options(ctx)
     from saddlery_problems.objects.jobs import Cover
-    from saddlery_problems.tiling.formats import needs_tiles
+    from saddlery_problems.tiling.sources import needs_tiles
 
     cover, shared = Cover(**options), ctx.params
     if tile or levels or (len(images) == 1 and needs_tiles(images[0], bool(shared["workers"] or shared["scheduler"]))):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
 from saddlery.arrays import Floats
+from saddlery_problems.images.bars import with_bar
 from saddlery_problems.objects.borders import borders
 from saddlery_problems.objects.found import Objects
 from saddlery_problems.objects.geometry import Runs
@@ -21,9 +22,9 @@ _MOVE, _LINE, _CLOSE = 0, 1, 4
 """The steps of a composite ROI's path."""
 
 
-def write_labels(path: Path, objects: Objects) -> None:
+def write_labels(path: Path, objects: Objects, bar: int) -> None:
     """ImageJ has no 32-bit integers, so labels beyond 16 bits are floats."""
-    labels = objects.labels.astype(np.uint16 if len(objects) < 2**16 else np.float32)
+    labels = with_bar(objects.labels.astype(np.uint16 if len(objects) < 2**16 else np.float32), bar)
     metadata: dict[str, Any] = {"axes": "ZYX"[-labels.ndim :]}
     sides = objects.spacing or (1.0,) * labels.ndim
     if objects.spacing:
@@ -65,8 +66,7 @@ def _packed(lengths: list[int]) -> str:
     return bytes(codes).decode()
 
 
-def _annotations(objects: Objects) -> Iterator[dict[str, Any]]:
-    height, width = objects.shape
+def _annotations(objects: Objects, height: int, width: int) -> Iterator[dict[str, Any]]:
     clipped = (piece.clipped(objects.shape) for piece in objects.pieces)
     runs = Runs.of([Piece(piece.corner[::-1], piece.mask.T) for piece in clipped])  # COCO counts down the columns
     starts, (least, greatest) = runs.starts[:, 0] * height + runs.starts[:, 1], runs.span()
@@ -78,13 +78,13 @@ def _annotations(objects: Objects) -> Iterator[dict[str, Any]]:
         yield {"id": k + 1, "image_id": 1, "category_id": 1, "iscrowd": 0, **mask}
 
 
-def write_coco(path: Path, objects: Objects, file_name: str) -> None:
-    height, width = objects.shape
+def write_coco(path: Path, objects: Objects, file_name: str, bar: int) -> None:
+    height, width = objects.shape[0] + bar, objects.shape[1]
     content = {
         "info": {"description": "Objects found by Saddlery"},
         "images": [{"id": 1, "file_name": file_name, "height": height, "width": width}],
         "categories": [{"id": 1, "name": objects.settings["shape"]}],
-        "annotations": list(_annotations(objects)) if objects.pieces else [],
+        "annotations": list(_annotations(objects, height, width)) if objects.pieces else [],
     }
     path.write_text(json.dumps(content), encoding="utf-8")
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from saddlery import InputError, Result, SaddleProblem
 from saddlery.arrays import Floats
 from saddlery.cli import Batch, Job, Outputs
-from saddlery_problems.image_commands import counted, listed_images, output_name
+from saddlery_problems.image_commands import bar_lines, counted, listed_images, output_name, parts_of
 from saddlery_problems.images import Picture, read_foreground, read_marks, read_picture, read_template
 from saddlery_problems.images.calibration import MICROMETRES
 from saddlery_problems.images.contrast import viewable
@@ -76,7 +76,7 @@ class Cover:
         return [one for template in templates for one in variants(template, self.turns, self.scales, self.mirror)]
 
     @property
-    def _choices(self) -> dict[str, Any]:
+    def choices(self) -> dict[str, Any]:
         choices = {"series": self.series, "time": self.time, "page": self.page, "channel": self.channel}
         return {axis: choice for axis, choice in choices.items() if choice is not None}
 
@@ -102,11 +102,12 @@ class Cover:
         file, shape, is_volume = self._companion(image), picture.shape, len(picture.shape) == 3
         # Marks and colours judge each pixel alone, so a volume can pass as one tall picture.
         flat = picture.pixels.reshape(-1, shape[-1], 1) if is_volume else picture.pixels
+        which_plane = {"page": self.page, "time": self.time, "series": self.series}
         if file and self.foreground:
-            values, which = read_foreground(file, shape, self.foreground_class, page=self.page, time=self.time)
+            values, which = read_foreground(file, shape, self.foreground_class, bar=picture.bar, **which_plane)
             return values, {} if which is None else {"foreground_class": which}
         if file:
-            marks = read_marks(file, shape, page=self.page, time=self.time)
+            marks = read_marks(file, shape, bar=picture.bar, **which_plane)
             return foregrounds.from_marks(flat, marks.reshape(flat.shape[:2])).reshape(shape), {}
         if self.foreground_colour or self.background_colour:
             near, far = (_in_units(colour, picture) for colour in (self.foreground_colour, self.background_colour))
@@ -119,7 +120,7 @@ class Cover:
         return foregrounds.from_local_threshold(flat, self.local_threshold, polarity), {"polarity": polarity}
 
     def job(self, image: Path, inputs: Collection[str], name: str | None = None) -> Job:
-        picture = read_picture(image, volume=self.volume, **self._choices)
+        picture = read_picture(image, volume=self.volume, **self.choices)
         if len(picture.shape) == 2 and self.shape in ("ball", "ellipsoid"):
             raise InputError(f"--shape {self.shape} is for volumes, and the image is 2-D")
         foreground, inferred = self._foreground(image, picture)
@@ -134,9 +135,9 @@ class Cover:
             mu=self.mu,
         )
         data = {"found": found, "levels": viewable(picture.pixels), "file_name": image.name, "inferred": inferred}
-        data["is_range"] = isinstance(self.diameter, tuple)
+        data |= {"is_range": isinstance(self.diameter, tuple), "bar": picture.bar}
         source = fingerprint(picture.pixels, picture.spacing)
-        return Job(problem, output_name(name or image.name, self._choices), data, atol, source, inputs, solver)
+        return Job(problem, output_name(name or image.name, self.choices), data, atol, source, inputs, solver)
 
     def _without_companions(self, found: list[Path]) -> list[Path]:
         others = {path.resolve() for path in (*map(self._companion, found), *self.templates) if path}
@@ -145,8 +146,9 @@ class Cover:
     def batch(self, given: Sequence[Path]) -> Batch:
         images = listed_images(given, self._without_companions)
         inputs = self.inputs(images)
-        source = sha256(ascii([sorted(path.resolve() for path in given), self._choices]).encode()).hexdigest()
-        return Batch({str(image): partial(self.job, image, inputs) for image in images}, _join, "joint", source, inputs)
+        source = sha256(ascii([sorted(path.resolve() for path in given), self.choices]).encode()).hexdigest()
+        jobs = {str(image): partial(self.job, image, inputs) for image in images}
+        return Batch(jobs, _join, "joint", source, inputs | parts_of(images))
 
 
 def _join(done: Mapping[str, Outputs], outputs: Outputs) -> None:
@@ -180,13 +182,15 @@ def finish(
     file_name: str,
     inferred: dict[str, Any],
     is_range: bool,
+    bar: int = 0,
 ) -> None:
     objects = finish_objects(problem, result, **found)
-    write_all(outputs, objects, levels, file_name)
+    write_all(outputs, objects, levels, file_name, bar)
     options, excess = _as_options(objects, inferred, is_range), objects.excess
     outputs.facts.update(count=len(objects), **objects.settings, **inferred, options=options)
     outputs.facts.update(pixel_size=objects.spacing, unit=objects.unit, objective=objects.objective, excess=excess)
     outputs.lines += [counted(len(objects), "object"), f"settings     {options}"]
+    outputs.lines += bar_lines(bar)
     if len(objects.shape) == 3 and not objects.spacing:
         outputs.lines.append("voxels       taken as cubes; if they are not, give --pixel-size Z,Y,X")
     bound = f"is within {excess:.3%} of the best" if excess < math.inf else "has no useful bound yet"

@@ -65,22 +65,26 @@ def write_joint_table(path: Path, tables: Mapping[str, Path]) -> None:
             joint.writerows({"file": as_text(image), **dict(zip(header, row, strict=True))} for row in rows)
 
 
-def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], file_name: str) -> None:
+def write_all(outputs: Outputs, objects: Objects, levels: NDArray[np.uint8], file_name: str, bar: int) -> None:
     table, shown = outputs.path("table", ".objects.csv"), Photo(np.asarray(overlay(objects, levels)))
     save_overlay = partial(write_photo, outputs.path("overlay", ".overlay.png"), shown)
 
     def save_the_rest() -> None:
         write_table(table, objects.columns, objects.table)
-        write_labels(outputs.path("labels", ".labels.tif"), objects)
+        write_labels(outputs.path("labels", ".labels.tif"), objects, bar)
         if len(objects.shape) == 2:
-            write_coco(outputs.path("coco", ".coco.json"), objects, file_name)
+            write_coco(outputs.path("coco", ".coco.json"), objects, file_name, bar)
             write_rois(outputs.path("rois", ".rois.zip"), objects)
 
     side_by_side(save_the_rest, save_overlay)
 
 
 def write_objects(
-    objects: Objects, name: str, out: str | PathLike[str] = "saddlery-out", picture: ArrayLike | None = None
+    objects: Objects,
+    name: str,
+    out: str | PathLike[str] = "saddlery-out",
+    picture: ArrayLike | None = None,
+    bar: int = 0,
 ) -> dict[str, Path]:
     """Write the files that `saddlery cover` does, and return their paths by role.
 
@@ -90,10 +94,11 @@ def write_objects(
         name: The image's file name. It starts each output's name, and COCO records it.
         out: The folder.
         picture: What the overlay is drawn on, such as the image in colour. By default the grey that was searched.
+        bar: The `bar` of the `Picture`. The labels and COCO masks get those rows back, and so fit the original file.
     """
     shown = objects.image if picture is None else np.asarray(picture)
     if shown.shape[: len(objects.shape)] != objects.shape or shown.ndim > 3:
         raise InputError(f"the picture has shape {shown.shape}, but the objects lie in one of {objects.shape}")
     with staged(name, Path(out), fingerprint(objects.image)) as outputs:
-        write_all(outputs, objects, viewable(shown), name)
+        write_all(outputs, objects, viewable(shown), name, bar)
     return outputs.files

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -11,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -105,7 +105,7 @@ class _Rounds:
         *values, states = zip(*terms, strict=True)
         primal, dual, objective = map(math.fsum, values)
         support, x, chosen, _ = map(np.concatenate, zip(*states, strict=True))
-        facts = self._tiling.tol, len(tiles), passes, time.perf_counter() - started
+        facts = self._tiling.tol, len(tiles), passes, perf_counter() - started
         return TiledCovering(np.unique(chosen, axis=0), objective, support, x, primal, dual, *facts, list(self.patches))
 
 
@@ -129,28 +129,30 @@ def cover_tiles(
     *,
     levels: tuple[float, float] = (0.0, 1.0),
     channel: int | str | None = None,
+    page: int | None = None,
+    time: int | None = None,
+    series: int | None = None,
     tile: int | None = None,
     backend: str = "auto",
     workers: int | None = None,
     scheduler: Any = None,
     progress: bool = False,
 ) -> TiledCovering:
-    """`cover` for an image in a TIFF or Zarr file, of any size. Call it again to go on after a stop.
+    """`cover` for an image file of any size. Call it again to go on after a stop.
 
     Args:
         folder: For the finished tasks, about 5 bytes a pixel. Every worker must see it and the image by these paths.
         levels: The file's values for the background and for the objects. Between them the foreground is soft.
-        channel: Its number from 1, or its name, if the file has several.
+        channel, page, time, series: As for `read_picture`. They must come down to one plane.
         tile: The longest side of a tile. A worker needs about 300 bytes for each of its pixels.
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
-    started = time.perf_counter()
+    started = perf_counter()
     require_number(tol, "tol")
-    if not (np.isfinite(levels).all() and len(set(levels)) == len(levels) == 2):
-        raise InputError(f"levels must be two different numbers; got {levels!r}")
-    source = Source(Path(foreground).resolve(), float(levels[0]), float(levels[1]), channel)
+    choices = {"channel": channel, "page": page, "time": time, "series": series}
+    source = Source.of(Path(foreground).resolve(), **choices).with_levels(levels)
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
-    tiling = Tiling(source, Box(0, 0, *source.shape()), checked, float(mu), float(tol), backend)
+    tiling = Tiling(source, Box(0, 0, *source.shape), checked, float(mu), float(tol), backend)
     reach = max(tiling.reach, 2)
     tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
     require_count(tile, "tile")

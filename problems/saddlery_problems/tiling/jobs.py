@@ -2,7 +2,6 @@
 
 import glob
 import shutil
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,17 +28,8 @@ from saddlery_problems.objects.pieces import Piece
 from saddlery_problems.objects.shapes import family
 from saddlery_problems.objects.thresholds import find_foreground
 from saddlery_problems.tiling.covering import cover_tiles
-from saddlery_problems.tiling.layout import Box, Layout
-from saddlery_problems.tiling.sources import Source
-
-_SAMPLE, _SAMPLES = 768, 49
-
-
-def _busiest(source: Source) -> Box:
-    """The most varied of some windows that are spread over the image."""
-    boxes = Layout(source.shape(), _SAMPLE).tiles
-    spread = np.random.default_rng(0).permutation(len(boxes))[:_SAMPLES]
-    return boxes[int(spread[np.argmax([source.values(boxes[k]).std() for k in spread])])]
+from saddlery_problems.tiling.layout import Box
+from saddlery_problems.tiling.sources import SAMPLE_SIDE, Source
 
 
 def _levels(sample: Floats, cover: Cover) -> tuple[float, float]:
@@ -101,30 +91,26 @@ def _write_sample(path: Path, placements: Indices, pieces: list[Piece], box: Box
     )
     numbered = zip((shown + 1).tolist(), moved, strict=True)
     visible = [(number, piece) for number, piece in numbered if piece.within(box.shape)[1].any()]
-    drawn(viewable(sample), visible, _SAMPLE).save(path, compress_level=3)
+    drawn(viewable(sample), visible, SAMPLE_SIDE).save(path, compress_level=3)
 
 
 def cover_by_tiles(
     image: Path, cover: Cover, levels: tuple[float, float] | None, out: Path, as_json: bool, **options: Any
 ) -> NoReturn:
-    source = Source(image, channel=cover.channel)
-    sample, spacing = source.values(box := _busiest(source)), cover.spacing(source.spacing(), 2)
+    source = Source.of(image, **cover.choices)
+    sample, spacing = source.values(box := source.busiest()), cover.spacing(source.spacing, 2)
     levels = levels or _levels(sample, cover)
-    if levels[0] == levels[1]:
-        raise click.BadParameter("the two levels must differ", param_hint="--levels")
-    templates, mu = _templates(replace(source, ground=levels[0], objects=levels[1]).foreground(box), cover)
+    templates, mu = _templates(source.with_levels(levels).foreground(box), cover)
     origin = ascii([image.resolve(), source.stamp()])
     settings = ascii(
         [origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
     )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
     with resumable():
-        found = cover_tiles(
-            image, templates, mu, folder, levels=levels, channel=cover.channel, progress=True, **options
-        )
+        found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **cover.choices, **options)
     pieces = [_centred(np.asarray(template, float)) for template in templates]
     placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
-    with staged(output_name(image.name, {"channel": cover.channel}), out, origin) as outputs:
+    with staged(output_name(image.name, cover.choices), out, origin) as outputs:
         _write_table(outputs.path("table", ".objects.csv"), placements, pieces, spacing, cover.unit)
         _write_sample(outputs.path("overlay", ".overlay.png"), placements, pieces, box, sample)
     shutil.rmtree(folder)

@@ -22,15 +22,14 @@ def _with_image(command: Callable[..., Job]) -> Callable[..., Job]:
     return click.argument("image", required=False, type=_FILE)(command)
 
 
-def _read(image: Path | None, sample: str | None) -> tuple[Any, str, str]:
-    """The channels, the outputs' name, and the job's `source`."""
+def _read(image: Path | None, sample: str | None) -> tuple[Any, float, str, str]:
+    """The channels, their full scale, the outputs' name, and the job's `source`."""
     if (image is None) == (sample is None):
         raise click.UsageError("give either an IMAGE or --sample, such as --sample camera")
     from saddlery_tv import pictures
 
     path = image or pictures.sample_path(str(sample))
-    channels = pictures.read_channels(path)
-    return channels, sample or path.name, sha256(path.read_bytes()).hexdigest()
+    return *pictures.read_channels(path), sample or path.name, sha256(path.read_bytes()).hexdigest()
 
 
 @solving_command(
@@ -41,9 +40,9 @@ def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job
     """Denoise IMAGE. Writes NAME.denoised.png to look at, and NAME.denoised.tif in the input's own units."""
     from saddlery_tv import pictures, problems
 
-    f, name, source = _read(image, sample)
+    f, white, name, source = _read(image, sample)
     weight = weight or 0.65 * pictures.noise_level(f)
-    data = {"task": "denoised", "weight": weight, "shown": pictures.display_range(f)}
+    data = {"task": "denoised", "weight": weight, "shown": pictures.display_range(f, white)}
     return Job(problems.denoising(f, weight), name, data, source=source)
 
 
@@ -59,10 +58,10 @@ def deblur(
         raise click.UsageError("describe the blur with either --sigma or --kernel")
     from saddlery_tv import pictures, problems
 
-    f, name, source = _read(image, sample)
-    taps = pictures.read_channels(kernel).mean(axis=0) if kernel else pictures.gaussian(sigma or 1.0)
+    f, white, name, source = _read(image, sample)
+    taps = pictures.read_channels(kernel)[0].mean(axis=0) if kernel else pictures.gaussian(sigma or 1.0)
     weight = weight or 0.08 * pictures.noise_level(f)
-    data = {"task": "deblurred", "weight": weight, "shown": pictures.display_range(f)}
+    data = {"task": "deblurred", "weight": weight, "shown": pictures.display_range(f, white)}
     return Job(problems.deblurring(f, taps, weight), name, data, source=source)
 
 
@@ -75,7 +74,7 @@ def two_phase(image: Path | None, sample: str | None, weight: float | None, mean
     """Segment IMAGE by brightness, with short boundaries. Writes NAME.mask.png."""
     from saddlery_tv import problems
 
-    channels, name, source = _read(image, sample)
+    channels, _, name, source = _read(image, sample)
     f = channels.mean(axis=0)
     means = means or problems.phase_means(f)
     if means[0] == means[1]:

@@ -11,16 +11,17 @@ from PIL import Image
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, real_array
 from saddlery.cli import Outputs
-from saddlery_problems import read_image
+from saddlery_problems import read_single
 
 
 def sample_path(name: str) -> Path:
     return Path(str(resources.files("skimage.data") / f"{name}.png"))
 
 
-def read_channels(path: Path) -> Floats:
-    """Shaped (channels, rows, columns), in the file's own units."""
-    return real_array(np.moveaxis(read_image(path), -1, 0), str(path))
+def read_channels(path: Path) -> tuple[Floats, float]:
+    """Shaped (channels, rows, columns), in the file's own units, and the file's full scale."""
+    picture = read_single(path)
+    return real_array(np.moveaxis(picture.pixels, -1, 0), str(path)), picture.white
 
 
 def noise_level(f: Floats) -> float:
@@ -36,11 +37,11 @@ def gaussian(sigma: float) -> Floats:
     return np.outer(line, line)
 
 
-def display_range(f: Floats) -> tuple[float, float]:
-    """Black and white: those of an 8-bit or a unit image if it is one, and otherwise its extremes."""
+def display_range(f: Floats, white: float) -> tuple[float, float]:
+    """Black and white: those of a unit image or one of up to 8 bits if it is one, and otherwise its extremes."""
     low, high = float(f.min()), float(f.max())
     if low >= 0 and high <= 255 and np.array_equal(f, f.round()) and high > 1:
-        return 0.0, 255.0
+        return 0.0, white if high <= white < 255 else 255.0
     return (0.0, 1.0) if low >= 0 and 0.5 < high <= 1 else (low, high if high > low else low + 1)
 
 

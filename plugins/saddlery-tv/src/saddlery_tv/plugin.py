@@ -15,7 +15,7 @@ def noisy_camera() -> "saddlery.SaddleProblem":
 
     from saddlery_tv import pictures, problems
 
-    clean = pictures.read_channels(pictures.sample_path("camera"))[0] / 255
+    clean = pictures.read_channels(pictures.sample_path("camera"))[0][0] / 255
     return problems.denoising(clean + np.random.default_rng(0).normal(0, 0.1, clean.shape), 0.1)
 
 
