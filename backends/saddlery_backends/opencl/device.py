@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from saddlery import DeviceError, TooLargeError
 from saddlery.arrays import Shape
 from saddlery_backends.kernels.device import Device, DeviceArray, Grid, preamble
+from saddlery_backends.opencl.caching import drop_unwritable_caches
 from saddlery_backends.opencl.devices import DRIVER, facts_of
 from saddlery_backends.opencl.memory import Memory, SharedMemory
 
@@ -33,6 +34,7 @@ class _FullError(TooLargeError, DeviceError):
 
 @cache
 def _context(device: cl.Device) -> cl.Context:
+    drop_unwritable_caches()
     return cl.Context([device])
 
 
