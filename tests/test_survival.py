@@ -28,11 +28,11 @@ def test_signals_save_and_stop(number, code, tmp_path):
 
 
 def test_ctrl_c_waits_for_a_save_and_the_handlers_come_back(tmp_path, monkeypatch):
-    write, before = saving.archive.write, signal.signal(signal.SIGINT, signal.default_int_handler)
+    write = saving.archive.write
     monkeypatch.setattr(saving.archive, "write", lambda *given: signal.raise_signal(signal.SIGINT) or write(*given))
     result = solve(create_problem("figure4"), checkpoint=tmp_path / "run.h5")
     assert result.status == read_checkpoint(tmp_path / "run.h5").status == Status.INTERRUPTED
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
