@@ -205,7 +205,8 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
 def ome_zarr(path, channels, version):
     """In bioformats2raw's layout, with levels that only the metadata names."""
     root = zarr.open_group(path, mode="w", zarr_format=version)
-    (image := root.create_group("0")).create_array("s0", data=channels[None, :, None])
+    image, values = root.create_group("0"), channels[None, :, None]
+    image.create_array("s0", shape=values.shape, dtype=values.dtype)[...] = values
     axes = [{"name": name} for name in "tcz"] + [{"name": name, "unit": "nanometer"} for name in "yx"]
     level = {"path": "s0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1, 500, 250]}]}
     ome = {"multiscales": [{"axes": axes, "datasets": [level]}], "omero": {"channels": [{}, {"label": "green"}, {}]}}

@@ -220,7 +220,7 @@ def test_twelve_bits_give_white_outputs():
 
 def write_ngff(values, axes, scale, version=3):
     root = zarr.open_group("a.zarr", mode="w", zarr_format=version)
-    root.create_array("0", data=values, chunks=(4,) * values.ndim)
+    root.create_array("0", shape=values.shape, dtype=values.dtype, chunks=(4,) * values.ndim)[...] = values
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale}]}
     ome = {"multiscales": [{"axes": axes, "datasets": [level]}]}
     root.attrs.update(ome if version == 2 else {"ome": ome})
@@ -281,6 +281,14 @@ def test_a_truncated_stack_is_not_taken_for_a_shorter_one(options):
     Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:6000])
     with pytest.raises(InputError, match="cut short"):
         read_picture("a.tif", volume=True)
+
+
+def test_indices_without_their_palette_are_refused():
+    tifffile.imwrite("a.tif", LEVELS)
+    with tifffile.TiffFile("a.tif", mode="r+") as file:
+        file.pages.first.tags["PhotometricInterpretation"].overwrite(3)
+    with pytest.raises(InputError, match="no palette"):
+        read_picture("a.tif")
 
 
 def test_a_planar_rgb_tiff_is_tiled_by_its_true_size(monkeypatch):

@@ -39,12 +39,14 @@ def _channels(page: TiffPage) -> int:
     return page.samplesperpixel if are_separate else 1
 
 
-def _palette(page: TiffPage) -> Pixels | None:
+def _palette(page: TiffPage, path: Path) -> Pixels | None:
     """The colour map, where it gives the picture its colours. It has 8 bits if it was only widened from those."""
     file = page.parent
     is_measured = file.is_lsm or file.is_sem or file.is_fei or page.bitspersample > 8
-    if _photometric(page) != PHOTOMETRIC.PALETTE or page.colormap is None or is_measured:
+    if _photometric(page) != PHOTOMETRIC.PALETTE or is_measured:
         return None
+    if page.colormap is None:
+        raise InputError(f"{path} is damaged: it has a palette's indices, but no palette")
     table: Pixels = page.colormap.T
     if table.max() < 256:
         table = table.astype(np.uint8)
@@ -68,7 +70,7 @@ def _with_colours(plane: Plane, page: TiffPage, path: Path) -> Plane:
     is_known = kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
     if not is_known and page.compression != tifffile.COMPRESSION.JPEG:
         raise InputError(f"{path} is in colour space {PHOTOMETRIC(kind).name}; save it as grey or RGB")
-    return plane._replace(palette=_palette(page))
+    return plane._replace(palette=_palette(page, path))
 
 
 def _white(page: TiffPage, bits: int | None) -> float | None:
