@@ -202,6 +202,17 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
     assert "--marks" in run("cover", path, "--tile", 230, "--marks", path)[1]
 
 
+def test_tiles_take_any_plane_of_a_stack_and_blame_bad_levels(tmp_path):
+    stack = np.zeros((2, 5, 60, 80), np.uint8)
+    stack[1, 3, 15:26, 45:56] = disk(5)
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZYX"})
+    assert cover_tiles(path, [disk(5)], 5, tmp_path / "run", time=2, page=4).placements.tolist() == [[0, 20, 50]]
+    with pytest.raises(InputError, match="other settings"):
+        cover_tiles(path, [disk(5)], 5, tmp_path / "run", time=2, page=3)
+    tifffile.imwrite(path, stack[1, 3])
+    assert "levels must be two different numbers" in run("cover", path, "--levels", "nan", 1, "--out", tmp_path)[1]
+
+
 def ome_zarr(path, channels, version):
     """In bioformats2raw's layout, with levels that only the metadata names."""
     root = zarr.open_group(path, mode="w", zarr_format=version)

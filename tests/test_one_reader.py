@@ -277,8 +277,8 @@ def test_a_truncated_tiff_gets_an_error(layout, options):
 
 @pytest.mark.parametrize("options", [{}, {"imagej": True}, {"metadata": None, "compression": "zlib"}])
 def test_a_truncated_stack_is_not_taken_for_a_shorter_one(options):
-    tifffile.imwrite("a.tif", np.stack([LEVELS] * 6), **options)
-    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:6000])
+    tifffile.imwrite("a.tif", np.stack([LEVELS] * 20), **options)
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:23_000])
     with pytest.raises(InputError, match="cut short"):
         read_picture("a.tif", volume=True)
 

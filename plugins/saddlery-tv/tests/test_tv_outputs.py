@@ -25,3 +25,10 @@ def test_an_image_replaces_its_own_results_but_not_a_namesakes(command, options,
     both = run(1)
     assert len(both) == 2 * len(first) > 0
     assert first.items() <= both.items()
+
+
+def test_the_picture_of_a_four_bit_image_reaches_white(tmp_path):
+    (path := tmp_path / "a.pgm").write_bytes(b"P5 16 16 15\n" + bytes(128) + bytes([15] * 128))
+    assert CliRunner().invoke(commands.denoise, [str(path), "--out", str(tmp_path)]).exit_code == 0
+    with Image.open(tmp_path / "a.pgm.denoised.png") as picture:
+        assert picture.getextrema() == (0, 255)

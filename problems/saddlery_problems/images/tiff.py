@@ -169,12 +169,12 @@ def _stacks(series: TiffPageSeries, metadata: Metadata, path: Path) -> Iterator[
     """One for each position."""
     axes, shape = _outer_axes(series)
     channels = _channels(series.keyframe)
-    pages = _Pages(series, channels, metadata, path)
+    pages, name = _Pages(series, channels, metadata, path), path.resolve().name
     # ImageJ calls the pages of any stack slices, so only a distance between them shows that they are.
     is_volume = "spacing" in (series.keyframe.parent.imagej_metadata or {}) if series.kind == "imagej" else "Z" in axes
     for numbers in plane_numbers(axes + "C", [*shape, channels]):
         first = series.keyframe if series.is_truncated else series[int(numbers.flat[0]) // channels]
-        is_main = first is not None and first.parent.filename == path.name and series.name.lower() not in _PREVIEWS
+        is_main = first is not None and first.parent.filename == name and series.name.lower() not in _PREVIEWS
         yield Stack(numbers, pages.plane, is_volume, metadata.spacing, metadata.channels, is_main)
 
 
@@ -190,7 +190,7 @@ def _require_last_page(file: TiffFile, path: Path) -> None:
 def _all_stacks(file: TiffFile, path: Path) -> Iterator[Stack]:
     if not file.pages:
         raise _cut_short(path)
-    if {one.kind for one in file.series} == {"generic"}:
+    if {one.kind for one in file.series} <= {"generic", "uniform", "shaped"}:
         _require_last_page(file, path)
     if len(file.series) > 1 and all(
         one.kind == "generic" or (one.kind, len(one)) == ("shaped", 1) for one in file.series
