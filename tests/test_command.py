@@ -134,7 +134,7 @@ def test_other_shapes_with_estimated_sizes(shape, length):
         (["cut.png"], "cannot read cut.png"),
         (["nan.tif"], "contains NaN"),
         (["--sample", "coins", "--mu", "-1"], "--mu"),
-        (["--sample", "coins", "--mu", "nan"], "mu must be"),
+        (["--sample", "coins", "--mu", "nan"], "'--mu': it must be"),
         (["--sample", "coins", "--diameter", "big"], "--diameter"),
         (["--sample", "coins", "--diameter", "40-20"], "--diameter"),
         (["--sample", "coins", "--diameter", "5000"], "too large"),

@@ -108,7 +108,7 @@ def test_a_hole_under_an_overlap_misleads_equation_13_but_not_12():
 def test_resuming_gives_the_same_covering(model, tmp_path):
     scene, options = figure4()[:3], {"model": model, "tol": 1e-2}
     with pytest.warns(ConvergenceWarning):
-        cover(*scene, checkpoint=tmp_path / "run.h5", time_limit=0, **options)
+        cover(*scene, checkpoint=tmp_path / "run.h5", callback=lambda record: True, **options)
     again, whole = resume(tmp_path / "run.h5"), cover(*scene, **options)
     np.testing.assert_array_equal(again.placements, whole.placements)
     np.testing.assert_array_equal(again.candidates, whole.candidates)

@@ -226,7 +226,7 @@ def test_a_start_that_lacks_channels_is_completed(start):
         (np.ones((3, 3)), {"dim": 0}, "dim must be"),
         (np.ones((3, 3)), {"start": np.ones((2, 1))}, "start has shape"),
         (np.ones((3, 3)), {"pieces": [4, 4, 4]}, "1 pieces allow at most 0"),
-        (np.ones((3, 3)), {"p": 2}, "p must be at most 1"),
+        (np.ones((3, 3)), {"p": 2}, "p must be a number from"),
         (np.ones((3, 3)), {"solver": "halpern"}, "it is for SaddleProblem.* bregman, pursuit"),
     ],
 )

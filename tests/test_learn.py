@@ -353,7 +353,7 @@ IMAGE, LABELS = scene([RING], 0, (50, 50), 3), np.pad(RING, 10).astype(int)
         ({"examples": [IMAGE], "start": [np.ones((40, 40))]}, "no starting template pays"),
         ({"examples": [IMAGE], "size": 21, "nu": 0}, "nu must be"),
         ({"examples": [IMAGE], "size": 21, "scales": [0]}, "scales must be"),
-        ({"examples": [IMAGE], "size": 21, "turns": 5000}, "at most 1000"),
+        ({"examples": [IMAGE], "size": 21, "turns": 5000}, "from 1 to 360"),
         ({"examples": [IMAGE], "labels": [LABELS]}, r"shape \(35, 35\), but their image has \(50, 50\)"),
         ({"examples": [IMAGE] * 2, "labels": [LABELS]}, "do not match"),
         ({"labels": [0 * LABELS]}, "blank"),

@@ -85,7 +85,7 @@ def test_nothing_is_found_in_nothing():
         (lambda: from_colour(TRUTH, foreground=RED), "1 channel"),
         (lambda: from_colour(TRUTH, background="red"), "background colour must hold real numbers"),
         (lambda: from_colour([[np.nan]], background=0), "NaN"),
-        (lambda: from_local_threshold(TRUTH, 2), "at least 3"),
+        (lambda: from_local_threshold(TRUTH, 2), "from 3 to"),
         (lambda: from_local_threshold(TRUTH, "wide"), "window must be"),
         (lambda: from_local_threshold(TRUTH, 9, "light"), "polarity"),
     ],

@@ -6,10 +6,41 @@ from typing import Any, TypeVar
 
 import click
 
-from saddlery import registry
+from saddlery import limits, registry
 from saddlery.errors import InputError
+from saddlery.limits import Range
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+class _Ranged:
+    """Click's own ranges let NaN through. They are bases only so that `--help` shows the range."""
+
+    def __init__(self, allowed: Range) -> None:
+        super().__init__(allowed.least, allowed.most)  # type: ignore[call-arg]
+        self._allowed = allowed
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = (click.INT if self._allowed.whole else click.FLOAT).convert(value, param, ctx)
+        if objection := self._allowed.objection(number):
+            raise click.BadParameter(f"it {objection}", ctx, param)
+        return number
+
+    def _describe_range(self) -> str:
+        return str(self._allowed)
+
+
+class _Number(_Ranged, click.FloatRange):
+    name = "number"
+
+
+class _Count(_Ranged, click.IntRange):
+    name = "integer"
+
+
+def ranged(allowed: Range) -> Any:
+    """The type of an option that takes one number."""
+    return _Count(allowed) if allowed.whole else _Number(allowed)
 
 
 def known(ctx: click.Context, option: click.Parameter, given: str | tuple[str, ...] | None) -> Any:
@@ -35,12 +66,21 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     },
     "solver": {"default": "auto", "callback": known, "help": "One of those that `saddlery plugins` lists."},
     "tol": {
-        "type": click.FloatRange(0),
+        "type": ranged(limits.TOLERANCE),
         "help": "The relative gap to reach or, without a gap, the least share of the energy that a step must gain.  "
         "[default: the command's or else the solver's own; for a gap, 1e-4]",
     },
-    "time-limit": {"type": click.FloatRange(0), "metavar": "SECONDS", "help": "Stop solving after this."},
-    "max-iterations": {"type": click.IntRange(0), "default": 100_000, "metavar": "N", "help": "Stop after this many."},
+    "time-limit": {
+        "type": ranged(limits.SECONDS),
+        "metavar": "SECONDS",
+        "help": "Stop after this, set-up included, and write the best answer so far.",
+    },
+    "max-iterations": {
+        "type": ranged(limits.ITERATIONS),
+        "default": 100_000,
+        "metavar": "N",
+        "help": "Stop after this many.",
+    },
     "out": {
         "type": click.Path(file_okay=False, path_type=Path),
         "default": "saddlery-out",
@@ -49,13 +89,21 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "json": {"is_flag": True, "help": "Print the summary as JSON."},
     "checkpoint": {"type": _FILE, "help": "Save the run in this new file, for `saddlery resume`."},
     "checkpoint-every": {
-        "type": click.FloatRange(0),
+        "type": ranged(limits.SECONDS),
         "metavar": "SECONDS",
         "help": "Between saves.  [default: 10, or more if saving is slow]",
     },
-    "workers": {"type": click.IntRange(1), "metavar": "N", "help": "Spread the work over this many local processes."},
+    "workers": {
+        "type": ranged(limits.WORKERS),
+        "metavar": "N",
+        "help": "Spread the work over this many local processes.",
+    },
     "scheduler": {"metavar": "ADDRESS", "help": "Spread the work over this Dask cluster, which sees the same files."},
-    "keep-every": {"type": click.IntRange(1), "metavar": "N", "help": "Keep every N-th iterate in the checkpoint."},
+    "keep-every": {
+        "type": ranged(limits.INTERVAL),
+        "metavar": "N",
+        "help": "Keep every N-th iterate in the checkpoint.",
+    },
 }
 
 

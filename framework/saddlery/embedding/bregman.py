@@ -8,7 +8,7 @@ from saddlery.arrays import Floats, require_count, require_number
 from saddlery.embedding.graphs import SparseGraph
 from saddlery.embedding.problem import EmbeddingProblem
 from saddlery.embedding.scales import STEADY, default_lambda, default_r
-from saddlery.embedding.spectral import eigenmaps
+from saddlery.embedding.spectral import starting_eigenmaps
 from saddlery.embedding.splitting import Iterate, Splitting
 from saddlery.energy import Candidate
 from saddlery.solvers import EnergySolver
@@ -63,7 +63,7 @@ class Bregman(EnergySolver[EmbeddingProblem, BregmanState]):
         Y = problem.first_point(on_pieces=False)
         pieces = problem.contracted(problem.pieces)
         # About what a channel's energy will come to. Stage II shrinks a channel to nothing if r is far below that.
-        ending = float(pieces.energies(eigenmaps(pieces, problem.dim, problem.seed)[1]).max())
+        ending = float(pieces.energies(starting_eigenmaps(pieces, problem.dim, problem.seed)).max())
         usual = default_r(problem.graph, max(float(problem.graph.energies(Y).mean()), STEADY * ending))
         r = self.r / problem.unit if self.r else usual
         final_r = self.final_r / problem.unit if self.final_r else max(r / 10, min(r, 0.6 * ending))

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Floats, Indices, real_array, require_count, require_number
+from saddlery import limits
+from saddlery.arrays import Floats, Indices, real_array
 from saddlery.embedding.graphs import Graph, GridGraph, SparseGraph, renumbered
-from saddlery.embedding.spectral import centred, eigenmaps, orthonormalised, rough_eigenmaps
+from saddlery.embedding.spectral import centred, orthonormalised, rough_eigenmaps, starting_eigenmaps
 from saddlery.energy import Assessment, Candidate, EnergyProblem
 from saddlery.errors import InputError
 
@@ -55,11 +56,9 @@ class EmbeddingProblem(EnergyProblem):
         p: float = 1.0,
         seed: int = 0,
     ) -> None:
-        require_count(dim, "dim")
-        require_count(seed, "seed", least=0)
-        require_number(p, "p", positive=True)
-        if p > 1:
-            raise InputError(f"p must be at most 1; got {p:g}")
+        limits.DIM.require(dim, "dim")
+        limits.SEED.require(seed, "seed")
+        limits.EXPONENT.require(p, "p")
         self.graph, self.dim, self.p, self.seed = as_graph(affinity), int(dim), float(p), int(seed)
         size = self.graph.size
         if dim >= (tied := size - int(self.graph.isolated.sum())):
@@ -139,7 +138,7 @@ class EmbeddingProblem(EnergyProblem):
             return Y
         kept = Y @ (V[:, ~lacking] / np.sqrt(squares[~lacking]))
         graph = self.contracted(self.pieces)
-        spare = (eigenmaps(graph, self.dim, self.seed)[1] * ~graph.isolated[:, None])[rows]
+        spare = (starting_eigenmaps(graph, self.dim, self.seed) * ~graph.isolated[:, None])[rows]
         if not lacking.all():
             spare -= kept @ (kept.T @ (degrees[:, None] * spare))
             spare = spare @ np.linalg.eigh(spare.T @ (degrees[:, None] * spare))[1][:, -lacking.sum() :]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from saddlery import deadline
 from saddlery.arrays import Floats
 from saddlery.embedding.factors import factorised
 from saddlery.embedding.graphs import Graph
@@ -73,7 +74,8 @@ def rough_eigenmaps(graph: Graph, dim: int, seed: int) -> Floats:
         values, V = np.linalg.eigh(X.T @ (LX := L @ X))
         X, residual = X @ V, LX @ V[:, :dim]
         residual -= X[:, :dim] * values[:dim]
-        if products >= _MOST_PRODUCTS or np.einsum("ij,ij->j", residual, residual).max() < 1e-3**2:
+        is_close = np.einsum("ij,ij->j", residual, residual).max() < 1e-3**2
+        if is_close or products >= _MOST_PRODUCTS or deadline.is_overdue():
             break
         X, degree = _filtered(L, X, min(max(float(values[-1]), 1e-6), 1.0), 2.0)
         products += degree
@@ -95,9 +97,19 @@ def eigenmaps(graph: Graph, dim: int, seed: int = 0) -> tuple[Floats, Floats]:
     solve = factorised(normalised + shift * sparse.eye_array(graph.size))
 
     def inverse(x: Floats) -> Floats:
+        deadline.require_time()
         y = solve((x - unit * (unit @ x))[:, None])[:, 0]
         return np.asarray(y - unit * (unit @ y))
 
     first = np.random.default_rng(seed).normal(size=graph.size)
     values, vectors = eigsh(LinearOperator(normalised.shape, inverse, dtype=float), dim, which="LA", v0=first, tol=1e-8)
     return (1 / values[::-1] - shift).clip(0), vectors[:, ::-1] / root[:, None]
+
+
+def starting_eigenmaps(graph: Graph, dim: int, seed: int) -> Floats:
+    """The vectors of `eigenmaps`. A run has no answer without its start, so rough ones do once that is overdue."""
+    try:
+        deadline.require_time()
+        return eigenmaps(graph, dim, seed)[1]
+    except deadline.OverdueError:
+        return rough_eigenmaps(graph, dim, seed)

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from saddlery.commands.batch import Batch, run_batch
-from saddlery.commands.options import option
+from saddlery.commands.options import option, ranged
 from saddlery.commands.summary import conclude
+from saddlery_problems import limits
 from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS
 from saddlery_problems.image_commands import image_work, single_input, with_images, with_plane
 
@@ -27,8 +28,8 @@ def _import_higra_alone() -> None:
 
 @click.command("contours", short_help="Find contours, and nested regions at every level of detail.")
 @with_images()
-@click.option("--level", type=click.FloatRange(0, 1), help=f"Lower gives more regions.  [default: {DEFAULT_LEVEL}]")
-@click.option("-k", "--regions", type=click.IntRange(1), help="In place of --level: at most this many regions.")
+@click.option("--level", type=ranged(limits.LEVEL), help=f"Lower gives more regions.  [default: {DEFAULT_LEVEL}]")
+@click.option("-k", "--regions", type=ranged(limits.REGIONS), help="In place of --level: at most this many regions.")
 @click.option(
     "--method",
     type=click.Choice(list(METHODS)),

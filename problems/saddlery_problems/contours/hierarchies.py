@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from saddlery import Backend, InputError
-from saddlery.arrays import require_count, require_number
 from saddlery.threads import single_threaded
+from saddlery_problems import limits
 from saddlery_problems.contours.halfdiscs import Planes, device_of
 from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS, Method
 from saddlery_problems.contours.pipeline import dendrogram
@@ -29,9 +29,7 @@ class Hierarchy:
 
     def labels(self, level: float = DEFAULT_LEVEL) -> Labels:
         """The regions, numbered from 0, whose contours are stronger than `level`."""
-        require_number(level, "level")
-        if level > 1:
-            raise InputError(f"level must be from 0 to 1; got {level:g}")
+        limits.LEVEL.require(level, "level")
         leaves, parents, heights = self.tree
         regions = hg.labelisation_horizontal_cut_from_threshold(hg.Tree(parents), heights, level)
         numbers = np.zeros(len(regions), np.int32)
@@ -45,7 +43,7 @@ class Hierarchy:
 
     def level_for(self, regions: int) -> float:
         """The lowest level with at most this many regions."""
-        require_count(regions, "the number of regions")
+        limits.REGIONS.require(regions, "the number of regions")
         _, parents, heights = self.tree
         joins = np.sort(heights[parents[:-1]])[::-2]  # every merge has two children
         return float(joins[regions - 1]) if regions <= len(joins) else 0.0

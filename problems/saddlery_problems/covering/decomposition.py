@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from saddlery import InputError
+from saddlery import InputError, deadline
 from saddlery.arrays import Floats, Indices, real_array, require_memory, require_number, require_type
 from saddlery.operators import TemplateBank
 from saddlery_problems.covering.model import checked_foreground
@@ -50,6 +50,7 @@ def _templates(given: Any, name: Any) -> list[Floats]:
     return templates
 
 
+@deadline.timed
 def decompose(
     mask: ArrayLike, parts: Mapping[Any, Any] | Iterable[float], mu: float | None = None, **options: Any
 ) -> Decomposition:

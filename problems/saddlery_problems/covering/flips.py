@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from saddlery import deadline
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.covering.atoms import Atoms
 
@@ -31,7 +32,7 @@ class _Pile:
     def descend(self, order: Indices) -> None:
         while len(order):
             changed = np.zeros(len(self._owners))
-            for j in order:
+            for j in deadline.in_time(order):
                 for i in self._try(j):
                     changed[self._column(i)[0]] = 1
             order = np.flatnonzero(self._atoms.A.T @ changed)

@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlery import InputError, SaddleProblem
-from saddlery.arrays import Floats, frozen, real_array, require_memory, require_number
+from saddlery.arrays import Floats, frozen, real_array, require_memory
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
+from saddlery_problems import limits
 
 BYTES_A_PIXEL = 100
 
@@ -45,7 +46,7 @@ def covering_problem(foreground: ArrayLike, templates: Iterable[ArrayLike], mu: 
 
 def problem_on(f: Floats, templates: Iterable[ArrayLike], mu: float, background: Floats | None = None) -> SaddleProblem:
     """`covering_problem` for a foreground that is already checked. `background` takes the place of 1 - f."""
-    require_number(mu, "mu")
+    limits.MU.require(mu, "mu")
     bank = TemplateBank(templates, f.shape)
     for k, template in enumerate(bank.templates):
         require_unit_range(template, f"template {k}")

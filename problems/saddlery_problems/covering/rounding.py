@@ -1,16 +1,20 @@
 """From the relaxed solution to a 0/1 answer, by a greedy start, local moves and small integer programs."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from saddlery import deadline
 from saddlery.arrays import Floats, Indices
 from saddlery.operators import Operator, TemplateBank
 from saddlery_problems.covering.patches import best_choice, small_patches
 
 _LEAST_GAIN = 1e-9
+_SAMPLE_OF_PATCHES = 10
 
 
 class Pool(NamedTuple):
@@ -34,10 +38,19 @@ class _Search:
         An object's weight is often split among near copies, so a threshold would take none of them, or several.
         """
         self._pool, self._matrix, self.chosen = pool, pool.runs.to_sparse(), np.zeros(len(x), bool)
-        self._by_row, self._starts = self._matrix.tocsr(), self._matrix.indptr.tolist()
+        self._starts = self._matrix.indptr.tolist()
         self._depth, self._depth_seen = np.zeros_like(pool.worth), np.full_like(pool.worth, -1)
-        lack = pool.worth.copy()
-        for j in np.argsort(-x)[: np.count_nonzero(x > 0.03)].tolist():
+        self._order = np.argsort(-x)
+        self._add_greedily(self._order[: np.count_nonzero(x > 0.03)])
+
+    @cached_property
+    def _by_row(self) -> sparse.csr_array:
+        return self._matrix.tocsr()
+
+    def _add_greedily(self, candidates: Indices) -> None:
+        pool = self._pool
+        lack = pool.worth * (self._depth < 1)
+        for j in candidates.tolist():
             rows, _ = self._column(j)
             if lack.take(rows).sum() < 1.5 * pool.cost[j]:  # most are ruled out by this bound
                 continue
@@ -51,36 +64,43 @@ class _Search:
             self._flip(j)
 
     def descend(self) -> None:
-        while sum(self._try(move) for move in self._promising_moves()):
+        while not deadline.is_overdue() and sum(map(self._try, deadline.in_time(self._promising_moves()))):
             pass
+        if deadline.is_overdue():  # a solve that was cut short has few large values, so the start may leave wide gaps
+            self._add_greedily(self._order[~self.chosen[self._order]])
 
     def settle_disputes(self, x: Floats, least_gain: float) -> bool:
         """Where the answer and the relaxed x disagree, solve each small enough patch as an integer program.
 
-        None is solved unless all together may gain `least_gain`. True if the answer has improved.
+        They are solved only while all together may gain `least_gain`: by the relaxation at first, and after a sample of
+        them by the share of that which the sample has gained. True if the answer has improved.
         """
         disputed = np.flatnonzero(np.abs(self.chosen - x) > 0.01)
         columns = self._matrix[:, disputed]
         lacks = 1 - self._depth + columns @ self.chosen[disputed]
         open_rows = np.flatnonzero((lacks > _LEAST_GAIN) & (self._pool.worth > 0))
         programs, hope = [], 0.0
-        for rows, patch, matrix in small_patches(columns[open_rows]):
+        for rows, patch, matrix in deadline.in_time(small_patches(columns[open_rows])):
             members = disputed[patch]
             cost, lack, worth = self._pool.cost[members], lacks[open_rows[rows]], self._pool.worth[open_rows[rows]]
             now, relaxed = (
                 cost @ z[members] + worth @ np.maximum(lack - matrix @ z[members], 0) for z in (self.chosen, x)
             )
             if now - relaxed > 0.02 * cost.min():
-                programs.append((members, (matrix, cost, lack, worth)))
+                programs.append((members, now - relaxed, (matrix, cost, lack, worth)))
                 hope += now - relaxed
         if hope < least_gain:
             return False
-        improved = False
-        for members, program in programs:
+        gained = hoped = 0.0
+        for count, (members, own_hope, program) in enumerate(deadline.in_time(programs)):
+            if count >= _SAMPLE_OF_PATCHES and hope * gained / hoped < least_gain:
+                break
+            hoped += own_hope
             if (choice := best_choice(*program)) is not None:
                 flips = members[choice != self.chosen[members]]
-                improved |= self._keep_if_better(flips, sum(map(self._flip, flips)))
-        return improved
+                if self._keep_if_better(flips, change := sum(map(self._flip, flips))):
+                    gained -= change
+        return gained > 0
 
     def _promising_moves(self) -> list[list[int]]:
         """Every move that looks good on its own, best first. Moves interact, so each is then tried exactly."""

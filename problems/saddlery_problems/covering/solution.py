@@ -1,13 +1,13 @@
 """`cover`: solve the relaxation, round it, and say how good the 0/1 answer is."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import Backend, InputError, Result, SaddleProblem, Sequel, Status, solve
+from saddlery import Backend, InputError, Result, SaddleProblem, Sequel, Status, deadline, solve
 from saddlery.arrays import Floats, Indices
 from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
@@ -52,6 +52,7 @@ class Covering:
     """(K, 3): the only placements that the model was solved and certified on. None means all of them."""
 
 
+@deadline.timed
 def cover(
     foreground: ArrayLike,
     templates: Iterable[ArrayLike],
@@ -119,6 +120,7 @@ def _around_union(
     columns = candidates_around(f, bank, mu, chosen, result)
     start = np.flatnonzero(np.isin(columns, chosen))
     around = {"templates": bank.arguments()["templates"], "mu": mu, "columns": columns, "start": start}
+    around["is_cut_short"] = result.status is Status.TIME_LIMIT
     return envelope_problem(Atoms.of(f, bank, columns), mu), around
 
 
@@ -127,6 +129,7 @@ def sparse_x(result: Result) -> tuple[Indices, Floats]:
     return (np.flatnonzero(x), x[x != 0]) if result.working_set is None else (result.working_set.ravel(), x)
 
 
+@deadline.finishing("the rounding")
 def finish_covering(
     problem: SaddleProblem, result: Result, f: Floats, model: Model = "union", around: dict[str, Any] | None = None
 ) -> Covering:
@@ -136,6 +139,8 @@ def finish_covering(
         atoms, x = Atoms.of(f, bank, columns), result.x[: len(columns)]
         taken, objective = round_by_flips(atoms, around["mu"], envelope_loss, x, around["start"])
         chosen, v = columns[taken], envelope_dual(atoms, result.v)
+        if around.get("is_cut_short") and result.status is Status.CONVERGED:  # but among too few candidates
+            result = replace(result, status=Status.TIME_LIMIT)
     else:
         (bank, mu), (columns, x) = _bank_and_mu(problem), sparse_x(result)
         if model == "additive":

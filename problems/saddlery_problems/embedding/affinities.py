@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from saddlery import GridGraph, InputError
-from saddlery.arrays import real_array, require_memory, require_number
+from saddlery.arrays import real_array, require_memory
 from saddlery.embedding.graphs import disc_offsets
 from saddlery.operators.window import overlap
+from saddlery_problems import limits
 from saddlery_problems.embedding.photos import Planes
 
 
@@ -31,7 +32,7 @@ def squared_distances(features: Planes, offsets: NDArray[Any]) -> tuple[Planes, 
 
 def colour_affinity(features: ArrayLike, radius: float = 5, width: float = 0.1) -> GridGraph:
     """w = exp(-q / (width · mean q)), with q the squared distance between features shaped (channels, rows, columns)."""
-    require_number(width, "width", positive=True)
+    limits.AFFINITY_WIDTH.require(width, "width")
     if (given := real_array(features, "the features")).ndim != 3 or not given.size:
         raise InputError(f"the features must be shaped (channels, rows, columns); their shape is {given.shape}")
     offsets = disc_offsets(radius)
@@ -59,7 +60,7 @@ def contour_affinity(edges: ArrayLike, radius: float = 5, sigma: float = 0.1) ->
 
     With e the strongest edge between two pixels, s = logistic(1.8682 - 4.189 e) and w = exp(-(1 - s) / sigma).
     """
-    require_number(sigma, "sigma", positive=True)
+    limits.AFFINITY_WIDTH.require(sigma, "sigma")
     if (e := real_array(edges, "the edge map")).ndim != 2 or not e.size:
         raise InputError(f"the edge map must be shaped (rows, columns); its shape is {e.shape}")
     if e.min() < 0 or e.max() > 1:

@@ -7,14 +7,21 @@ from typing import Any
 import click
 
 from saddlery.cli import Batch, Job, solving_command
+from saddlery.commands.options import ranged
+from saddlery.limits import EXPONENT, SEED
+from saddlery_problems import limits
 from saddlery_problems.image_commands import image_work, with_images, with_plane
 
 
 @solving_command("segment", "saddlery_problems.embedding.jobs:finish", short_help="Split an image into regions.")
 @with_images()
-@click.option("-k", "--k", "--regions", "k", type=click.IntRange(1), help="How many regions.  [default: estimated]")
 @click.option(
-    "--dim", type=click.IntRange(1), help="The embedding's channels.  [default: 6, or 4 with a published affinity]"
+    "-k", "--k", "--regions", "k", type=ranged(limits.REGIONS), help="How many regions.  [default: estimated]"
+)
+@click.option(
+    "--dim",
+    type=ranged(limits.CHANNELS),
+    help="The embedding's channels.  [default: 6, or 4 with a published affinity]",
 )
 @click.option(
     "--affinity",
@@ -22,8 +29,8 @@ from saddlery_problems.image_commands import image_work, with_images, with_plane
     default="borders",
     help="What ties pixels together: a fitted model of colour and texture, or one of the two published affinities.",
 )
-@click.option("--p", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="Below 1, the L1,p variant.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For the mixture of colours.")
+@click.option("--p", type=ranged(EXPONENT), default=1.0, help="Below 1, the L1,p variant.")
+@click.option("--seed", type=ranged(SEED), default=0, help="For the mixture of colours.")
 @with_plane
 def segment_command(images: tuple[Path, ...], sample: Path | None, **options: Any) -> Job | Batch:
     """Split each IMAGE, which may be a folder, into regions by piecewise flat embedding.

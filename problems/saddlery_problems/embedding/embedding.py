@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import EmbeddingProblem, EnergyResult, InputError, Sequel, solve
+from saddlery import EmbeddingProblem, EnergyResult, InputError, Sequel, deadline, solve
 from saddlery.arrays import Floats, Indices, require_count
 from saddlery.embedding.graphs import by_first_appearance
 from saddlery.threads import single_threaded
@@ -60,6 +60,7 @@ class Embedding:
         return by_first_appearance(clusters[owners]).reshape(self.problem.graph.shape)
 
 
+@deadline.timed
 def embed(
     affinity: Any,
     dim: int = 4,

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from saddlery import InputError
 from saddlery.arrays import Floats, Indices, require_count
+from saddlery.limits import DIM
 from saddlery_problems.embedding.embedding import Embedding, embed
 
 
@@ -70,7 +71,7 @@ class _OnGraph(BaseEstimator):  # type: ignore[misc]
         size = X.shape[0]
         firsts = _first_equals(X) if self.affinity == "nearest_neighbors" else np.arange(size)
         self._distinct, nodes = np.unique(firsts, return_inverse=True)
-        require_count(dim, "the number of components")
+        DIM.require(dim, "the number of components")
         if len(self._distinct) <= min(dim, size - 1):
             raise InputError(
                 f"{dim + 1} different points are needed, but the {size} samples hold {len(self._distinct)}"

@@ -8,11 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, solve
-from saddlery.arrays import Floats, require_count
+from saddlery import EmbeddingProblem, EnergyResult, GridGraph, InputError, Sequel, deadline, solve
+from saddlery.arrays import Floats
 from saddlery.embedding import Pursuit
 from saddlery.embedding.graphs import renumbered
 from saddlery.embedding.problem import piece_means
+from saddlery.limits import SEED
+from saddlery_problems import limits
 from saddlery_problems.embedding import borders, starts
 from saddlery_problems.embedding.affinities import colour_affinity, contour_affinity
 from saddlery_problems.embedding.embedding import Embedding
@@ -107,7 +109,7 @@ class Segmentation:
 
 
 def require_regions(k: int, most: int) -> None:
-    require_count(k, "k")
+    limits.REGIONS.require(k, "k")
     if k > most:
         raise InputError(f"k is {k}, but this image allows at most {most} regions")
 
@@ -123,10 +125,10 @@ def _published_graph(affinity: str, lab: Planes) -> GridGraph:
 def pose(photo: WorkingPhoto, dim: int | None, affinity: Affinity, p: float, seed: int) -> EmbeddingProblem:
     if affinity not in ("borders", "colour", "contour"):
         raise InputError(f"affinity must be borders, colour or contour; got {affinity!r}")
-    require_count(seed, "seed", least=0)
+    SEED.require(seed, "seed")
     mosaic = Mosaic.of(lab := photo.lab())
     dim = min(6 if affinity == "borders" else 4, len(mosaic.areas) - 1) if dim is None else dim
-    require_count(dim, "dim")
+    limits.CHANNELS.require(dim, "dim")
     if dim >= len(mosaic.areas):
         raise InputError(f"dim is {dim}, but this image allows at most {len(mosaic.areas) - 1}")
     shares = starts.posteriors(colours := label_means(mosaic.labels, lab), seed)
@@ -150,6 +152,7 @@ def finish_segmentation(problem: EmbeddingProblem, result: EnergyResult, levels:
     return Segmentation(WorkingPhoto(levels, small), Embedding(problem, result))
 
 
+@deadline.timed
 def segment(
     image: ArrayLike,
     dim: int | None = None,

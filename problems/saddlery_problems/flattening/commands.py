@@ -8,12 +8,14 @@ from typing import Any
 import click
 
 from saddlery.cli import Batch, Job, solving_command
+from saddlery.commands.options import ranged
+from saddlery_problems import limits
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS, TOL
 from saddlery_problems.image_commands import image_work, with_images
 
 _PARAMETERS = [
     with_images(),
-    click.option("--strength", type=click.FloatRange(0), default=1.0, help="More is flatter."),
+    click.option("--strength", type=ranged(limits.STRENGTH), default=1.0, help="More is flatter."),
     click.option(
         "--pairs",
         type=click.Choice(PAIRS),
@@ -22,7 +24,7 @@ _PARAMETERS = [
     ),
     click.option(
         "--max-pixels",
-        type=click.IntRange(1),
+        type=ranged(limits.PIXELS),
         default=MAX_PIXELS,
         metavar="N",
         help="A larger image is solved at this size, and the answer is carried to its own pixels.",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import Result, SaddleProblem
+from saddlery import Result, SaddleProblem, deadline
 from saddlery_problems.flattening.enlarging import enlarger
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.model import posed
@@ -62,6 +62,7 @@ def finish_intrinsic(problem: SaddleProblem, result: Result, image: Pixels) -> I
     return Intrinsic(reflectance.reshape(image.shape), shading.reshape(image.shape), grey, result)
 
 
+@deadline.timed
 def intrinsic(
     image: ArrayLike, strength: float = 1.0, *, pairs: int = 4, max_pixels: int = MAX_PIXELS, **options: Any
 ) -> Intrinsic:

@@ -11,10 +11,11 @@ from skimage.color import rgb2lab
 from skimage.filters import gaussian
 
 from saddlery import InputError, SaddleProblem
-from saddlery.arrays import Floats, require_count, require_memory, require_number, require_type
+from saddlery.arrays import Floats, require_count, require_memory, require_type
 from saddlery.functions import L1, Conjugate, SquaredL2
 from saddlery.operators import WindowDifferences
 from saddlery.threads import single_threaded
+from saddlery_problems import limits
 from saddlery_problems.flattening.levels import Levels
 from saddlery_problems.flattening.settings import MAX_PIXELS, PAIRS
 
@@ -81,10 +82,10 @@ def _affinities(planes: Floats, opacity: Floats | None, K: WindowDifferences, sm
 
 
 def posed(levels: Levels, strength: float, smooth: bool, pairs: int, max_pixels: int) -> SaddleProblem:
-    require_number(strength, "strength")
+    limits.STRENGTH.require(strength, "strength")
     require_type(smooth, bool | np.bool_, "smooth", "True or False")
     require_count(pairs, "pairs")
-    require_count(max_pixels, "max_pixels")
+    limits.PIXELS.require(max_pixels, "max_pixels")
     if pairs not in PAIRS:
         raise InputError(f"pairs must be one of {', '.join(map(str, PAIRS))}; got {pairs}")
     shape = levels.working_shape(max_pixels)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery import Result, SaddleProblem, Sequel, solve
+from saddlery import Result, SaddleProblem, Sequel, deadline, solve
 from saddlery.arrays import Floats
 from saddlery.functions import SquaredL2
 from saddlery_problems.flattening.enlarging import enlarger
@@ -50,6 +50,7 @@ def solved(finisher: str, problem: SaddleProblem, levels: Levels, options: dict[
     return solve(problem, **options | {"tol": tol, "sequel": Sequel(finisher, {"image": levels.image})})
 
 
+@deadline.timed
 def flatten(
     image: ArrayLike,
     strength: float = 1.0,

@@ -6,16 +6,19 @@ from typing import Any
 import click
 
 from saddlery.cli import Job, solving_command
+from saddlery.commands.options import ranged
+from saddlery.limits import SEED
+from saddlery_problems import limits
 from saddlery_problems.objects import parameters
 
-_PRICE = click.FloatRange(0, min_open=True)
+_PRICE = ranged(limits.PRICE)
 _SHAPING = "backend", "solver", "tol", "time_limit", "max_iterations"
 """The shared options that can change the dictionary."""
 
 
 @solving_command("learn", "saddlery_problems.learning.jobs:finish", short_help="Learn templates from examples.")
 @click.argument("images", metavar="[IMAGE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--size", type=click.IntRange(3), help="An upper bound on an object's height and width, in pixels.")
+@click.option("--size", type=ranged(limits.SIZE), help="An upper bound on an object's height and width, in pixels.")
 @click.option(
     "--start",
     multiple=True,
@@ -30,8 +33,16 @@ _SHAPING = "backend", "solver", "tol", "time_limit", "max_iterations"
     help="Learn from outlined objects: a label image, or ImageJ's .roi or .zip. Give one for each IMAGE, or one in "
     "which {stem} stands for the image's name without its suffix. IMAGE may then be left out.",
 )
-@click.option("--turns", type=click.IntRange(1), metavar="N", help="A template stands for N angles around the circle.")
-@click.option("--scales", callback=parameters.sizes, metavar="S,...", help="A template stands for these sizes.")
+@click.option(
+    "--turns", type=ranged(limits.TURNS), metavar="N", help="A template stands for N angles around the circle."
+)
+@click.option(
+    "--scales",
+    callback=parameters.several(limits.LEARNED_SCALE),
+    metavar="S,...",
+    help=f"A template stands for these sizes, each from {limits.LEARNED_SCALE}. With turns and mirror images they "
+    f"may make {limits.LEARNED_POSES} poses.",
+)
 @click.option("--mirror/--no-mirror", default=None, help="A template stands for its mirror image too.")
 @click.option(
     "--polarity",
@@ -40,7 +51,7 @@ _SHAPING = "backend", "solver", "tol", "time_limit", "max_iterations"
 )
 @click.option("--mu", type=_PRICE, help="The price of a placement, in pixels.  [default: estimated]")
 @click.option("--nu", type=_PRICE, help="The price of a template's pixel. Raise it for fewer.  [default: estimated]")
-@click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same dictionary.")
+@click.option("--seed", type=ranged(SEED), default=0, help="The same seed gives the same dictionary.")
 @click.option("--name", help="The start of the files' names.  [default: that of the first input]")
 def learn_command(images: tuple[Path, ...], labels: tuple[str, ...], **options: Any) -> Job:
     """Learn a dictionary of shapes for `saddlery cover --templates`. An IMAGE may be a folder.

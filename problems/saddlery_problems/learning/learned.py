@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from saddlery import InputError, Sequel, Status, solve
-from saddlery.arrays import Indices, real_array, require_count, require_number, require_type
+from saddlery import InputError, Sequel, Status, deadline, solve
+from saddlery.arrays import Indices, real_array, require_type
+from saddlery.limits import SEED
 from saddlery.result import EnergyResult
 from saddlery.threads import single_threaded
+from saddlery_problems import limits
 from saddlery_problems.covering.model import require_unit_range
 from saddlery_problems.learning.defaults import prices
 from saddlery_problems.learning.matching import denoised
@@ -20,8 +23,7 @@ from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.pieces import Mask
 from saddlery_problems.objects.shapes import variants
 
-_SMALLEST = 3
-_MOST_POSES = 1000
+_require_poses = partial(limits.require_poses, each=limits.LEARNED_SCALE, count=limits.LEARNED_POSES)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,18 +109,12 @@ def pose_learning(
     nu: float | None = None,
 ) -> Posed:
     """The first half of `learn_templates`."""
-    require_count(seed, "seed", least=0)
-    for name, value, least in ("turns", turns, 1), ("size", size, _SMALLEST):
+    SEED.require(seed, "seed")
+    for name, value, allowed in ("size", size, limits.SIZE), ("mu", mu, limits.PRICE), ("nu", nu, limits.PRICE):
         if value is not None:
-            require_count(value, name, least)
-    for name, price in ("mu", mu), ("nu", nu):
-        if price is not None:
-            require_number(price, name, positive=True)
+            allowed.require(value, name)
     factors = None if scales is None else real_array(scales, "scales").ravel().tolist()  # type: ignore[arg-type]
-    if factors is not None and not (factors and 0.1 <= min(factors) <= max(factors) <= 10):
-        raise InputError(f"scales must be one or more factors from 0.1 to 10; got {scales!r}")
-    if (count := (turns or 1) * len(factors or [1]) * (1 + bool(mirror))) > _MOST_POSES:
-        raise InputError(f"turns, scales and mirror make {count} poses, and at most {_MOST_POSES} are allowed")
+    _require_poses(1 if turns is None else turns, [1] if factors is None else factors, bool(mirror))
     if labels is not None:
         if start is not None or size is not None or grow:
             raise InputError("labels give the shapes and their size, so they go without start, size and grow")
@@ -131,12 +127,13 @@ def pose_learning(
     if size is None and not templates:
         raise InputError("give size, an upper bound in pixels on an object's height and width; or start, or labels")
     if size is None:
-        size = max(_SMALLEST, *(max(template.shape) + 2 for template in templates))
+        size = max(max(template.shape) + 2 for template in templates)
     elif size > (largest := max(max(f.shape) for f in foregrounds)):
         raise InputError(f"a size of {size} pixels is larger than the examples, which are at most {largest} across")
     grow = grow or not templates
     usual_mu, usual_nu = prices(foregrounds, size, grow)
     poses = int(turns or 1), factors or [1.0], bool(mirror)
+    _require_poses(*poses)  # those of `start` and the given ones may be mixed
     frames = _frames(templates, int(size))
     problem = LearningProblem(foregrounds, frames, mu or usual_mu, nu or usual_nu, *poses, grow, int(seed))
     return Posed(problem, {})
@@ -167,6 +164,7 @@ def finish_learning(
     )
 
 
+@deadline.timed
 def learn_templates(
     examples: Iterable[ArrayLike] | None = None,
     size: int | None = None,

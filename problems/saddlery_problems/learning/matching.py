@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
+from saddlery import deadline
 from saddlery.arrays import Floats, Indices
 from saddlery.threads import in_threads
 from saddlery_problems.learning.problem import LearningProblem
@@ -99,6 +100,7 @@ class Matcher:
         self._spectrum(factor)  # once, before the threads need it
 
         def in_pose(number: int) -> tuple[NDArray[Any], ...]:
+            deadline.require_time()
             whole = own * problem.poses[number].scale
             rows, columns, sums = self._fits(problem.posed(template, number), factor, whole * least / factor**0.7)
             return np.full(len(rows), number), rows, columns, sums / whole

@@ -1,9 +1,10 @@
-"""The three kinds of step. Each gives a layout whose energy is no higher."""
+"""The three kinds of step. Each gives a layout whose energy is no higher, and keeps its gains when it is overdue."""
 
-import time
+from contextlib import suppress
 
 import numpy as np
 
+from saddlery import deadline
 from saddlery.workspace import Workspace
 from saddlery_problems.learning import seeding, splitting
 from saddlery_problems.learning.halves import fit, place
@@ -34,38 +35,42 @@ def _recentred(workspace: _Workspace, layout: Layout) -> Layout:
 
 
 def alternate(workspace: _Workspace, layout: Layout) -> Layout:
-    return _recentred(workspace, fit(workspace, place(workspace, layout)))
+    with suppress(deadline.OverdueError):
+        for move in place, fit, _recentred:
+            layout = move(workspace, layout)
+    return layout
 
 
 def add(workspace: _Workspace, layout: Layout, random: np.random.Generator, patience: int) -> Layout:
     problem, tried, failures = workspace.problem, list[int](), 0
     if "matcher" not in workspace.cache:
         workspace.cache["matcher"] = Matcher(problem)
-    matcher, deadline = workspace.cache["matcher"], time.perf_counter() + workspace.seconds_left
-    for union in list(seeding.unions(layout)):
-        layout = seeding.inserted(workspace, matcher, layout, union)
-    while failures < patience and time.perf_counter() < deadline:
-        if (at := seeding.troubled_place(matcher, layout, tried, random)) is None:
-            break
-        tried.append(at)
-        seeded = seeding.from_pair if len(tried) % 2 else seeding.from_outline
-        trial = seeding.inserted(workspace, matcher, layout, seeded(matcher, problem, at))
-        layout, failures = trial, (failures + 1) * (trial is layout)
-    for split in splitting.as_one_part, splitting.in_two:
-        for k in layout.used:
-            if time.perf_counter() < deadline and k in layout.used:
-                layout = split(workspace, layout, k)
+    matcher = workspace.cache["matcher"]
+    with suppress(deadline.OverdueError):
+        for union in list(seeding.unions(layout)):
+            layout = seeding.inserted(workspace, matcher, layout, union)
+        while failures < patience and (at := seeding.troubled_place(matcher, layout, tried, random)) is not None:
+            deadline.require_time()
+            tried.append(at)
+            seeded = seeding.from_pair if len(tried) % 2 else seeding.from_outline
+            trial = seeding.inserted(workspace, matcher, layout, seeded(matcher, problem, at))
+            layout, failures = trial, failures + 1 if trial is layout else 0
+        for split in splitting.as_one_part, splitting.in_two:
+            for k in deadline.in_time(layout.used):
+                if k in layout.used:
+                    layout = split(workspace, layout, k)
     return layout
 
 
 def drop(workspace: _Workspace, layout: Layout) -> Layout:
     """The rarest templates are tried first."""
     substitutes = None
-    for k in sorted(layout.used, key=lambda k: len(layout.keys_of(k))):
-        substitutes = substitutes or Substitutes(layout)
-        trial = substitutes.without(layout, k, layout.price(k))
-        if trial is not None and not trial.beats(layout):  # the others may yet adapt to their new work
-            trial = fit(workspace, trial)
-        if trial is not None and trial.beats(layout):
-            layout, substitutes = trial, None
+    with suppress(deadline.OverdueError):
+        for k in sorted(layout.used, key=lambda k: len(layout.keys_of(k))):
+            substitutes = substitutes or Substitutes(layout)
+            trial = substitutes.without(layout, k, layout.price(k))
+            if trial is not None and not trial.beats(layout):  # the others may yet adapt to their new work
+                trial = fit(workspace, trial)
+            if trial is not None and trial.beats(layout):
+                layout, substitutes = trial, None
     return layout

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from saddlery import deadline
 from saddlery.threads import in_threads
 from saddlery_problems.images.strips import parts
 from saddlery_problems.learning.layout import Layout, Placement
@@ -45,6 +46,7 @@ class Substitutes:
         # An offer may remove other placements, or put them back under new keys.
         while keys := trial.keys_of(k):
             for key in filter(trial.placed.__contains__, keys):
+                deadline.require_time()
                 removed = trial.remove(key)
                 for _ in range(_MOST_PARTS if variants else 0):
                     n, place = self._best(trial, removed.place, spectra)

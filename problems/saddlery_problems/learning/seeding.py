@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from saddlery import deadline
 from saddlery.arrays import Floats
 from saddlery.workspace import Workspace
 from saddlery_problems.images.strips import parts
@@ -121,6 +122,7 @@ def inserted(workspace: Workspace[LearningProblem], matcher: Matcher, layout: La
     trial, matches = layout.copy(), matcher.matches(shape, 0.35, layout.canvas.worth.size)
     k = trial.append(shape)
     for pose, at in zip(matches.poses.tolist(), matches.places.tolist(), strict=True):
+        deadline.require_time()
         placement = Placement(k, pose, at)
         if trial.canvas.example_at[at] >= 0 and trial.balance(placement, 0)[0] < trial.problem.mu + 0.35 * len(
             trial.pixels(placement)

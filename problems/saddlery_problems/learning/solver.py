@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from saddlery import SaddleProblem
+from saddlery import SaddleProblem, deadline
 from saddlery.arrays import Indices, require_count
 from saddlery.energy import Candidate
 from saddlery.solvers import EnergySolver
@@ -75,9 +75,13 @@ class Alternation(EnergySolver[LearningProblem, AlternationState]):
         placements = (Placement(*row) for row in state.placements.tolist())
         before = Layout(problem, state.templates, state.origins.tolist(), placements)
         kind = kinds[state.iteration % len(kinds)]
-        after = kind(workspace, before)
+        with deadline.within(workspace.seconds_left):
+            after = kind(workspace, before)
+            is_cut_short = deadline.is_overdue()
         point = after.arrays()
-        if after.energy >= before.energy * (1 - workspace.tol) and len(after.used) == len(before.used):
+        if is_cut_short:  # which says nothing of what is left to gain
+            idle = 0
+        elif after.energy >= before.energy * (1 - workspace.tol) and len(after.used) == len(before.used):
             idle = state.idle + 1
         else:  # if only the placements changed, both halves are solved already
             idle = int(kind is moves.alternate and np.array_equal(point["templates"], state.templates))

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError
-from saddlery.arrays import Floats, real_array, require_memory, require_number
+from saddlery.arrays import Floats, real_array, require_memory
+from saddlery_problems import limits
 from saddlery_problems.covering.model import require_unit_range
 from saddlery_problems.images.strips import in_strips
 from saddlery_problems.objects.posed import Polarity, Request
 
 _SHAPES = {2: ("disk", "ellipse", "rod", "square", "worm"), 3: ("ball", "ellipsoid")}
-_SMALLEST = 3
 
 
 def _grey(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -71,6 +71,8 @@ def _spacing(given: float | Iterable[float] | None, ndim: int) -> tuple[float, .
     sides = real_array(given, "spacing")  # type: ignore[arg-type]
     if sides.shape not in ((), (1,), (ndim,)) or sides.min() <= 0 or sides.max() > 50 * sides.min():
         raise InputError(f"spacing must be one size above 0, or {ndim} within a factor of 50; got {given!r}")
+    for side in sides.ravel().tolist():
+        limits.PIXEL_SIZE.require(side, "spacing, the pixel size,")
     return tuple(np.broadcast_to(sides, ndim).tolist())
 
 
@@ -78,10 +80,10 @@ def _diameters(given: Any, largest: int) -> tuple[float | None, tuple[float, flo
     if given is None:
         return None, None
     sizes = real_array(given, "diameter")
-    if sizes.shape not in ((), (2,)) or not _SMALLEST <= sizes.flat[0] <= sizes.flat[-1] <= 20 * sizes.flat[0]:
-        raise InputError(
-            f"diameter must be at least {_SMALLEST} pixels, or a (least, greatest) within a factor of 20; got {given!r}"
-        )
+    if sizes.shape not in ((), (2,)):
+        raise InputError(f"diameter must be one size or a (least, greatest); got {given!r}")
+    if objection := limits.objection_to_diameters(sizes.item(0), sizes.item(-1)):
+        raise InputError(f"diameter {objection}")
     if sizes.min() > 2 * largest:
         raise InputError(f"a diameter of {sizes.min():g} pixels is too large for an image of {largest} pixels across")
     least, greatest = float(sizes.min()), float(sizes.max())
@@ -113,7 +115,7 @@ def checked(
     if polarity not in (None, "bright", "dark"):
         raise InputError(f"polarity must be 'bright' or 'dark'; got {polarity!r}")
     if mu is not None:
-        require_number(mu, "mu")
+        limits.MU.require(mu, "mu")
     name = shape if isinstance(shape, str) else "template"
     name = {"disk": "ball", "ellipse": "ellipsoid"}.get(name, name) if levels.ndim == 3 else name
     if name not in _SHAPES[levels.ndim] and (isinstance(shape, str) or levels.ndim == 3):

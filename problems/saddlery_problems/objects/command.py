@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from saddlery.cli import Batch, Job, solving_command
+from saddlery.commands.options import ranged
+from saddlery_problems import limits
 from saddlery_problems.image_commands import single_input, with_images, with_plane
 from saddlery_problems.objects import parameters
 
@@ -16,7 +18,6 @@ _WITH_TILES = {
     *("images", "shape", "diameter", "polarity", "mu", "templates", "dictionary", "turns", "scales", "mirror"),
     *("tile", "levels", "channel", "pixel_size", "unit", "tol", "backend", "workers", "scheduler", "out", "as_json"),
 }
-_FROM_ONE: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N"}
 
 
 def _given_options(ctx: click.Context) -> dict[str, str]:
@@ -46,7 +47,8 @@ def _given_options(ctx: click.Context) -> dict[str, str]:
     "--diameter",
     callback=parameters.diameter,
     metavar="D|MIN-MAX",
-    help="In pixels, of the disc with an object's area: a typical one, or a range.  [default: estimated]",
+    help="In pixels, of the disc with an object's area: a typical one, or a range whose end is at most "
+    f"{limits.DIAMETER_RATIO} times its start.  [default: estimated; {limits.DIAMETER}]",
 )
 @click.option(
     "--polarity",
@@ -55,7 +57,7 @@ def _given_options(ctx: click.Context) -> dict[str, str]:
 )
 @click.option(
     "--mu",
-    type=click.FloatRange(0),
+    type=ranged(limits.MU),
     help="The price of an object, in pixels. Raise it for fewer objects.  [default: estimated]",
 )
 @click.option(
@@ -71,8 +73,17 @@ def _given_options(ctx: click.Context) -> dict[str, str]:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A dictionary that `saddlery learn` wrote, in place of --shape.",
 )
-@click.option("--turns", default=1, help="Try templates at N angles around the circle.", **_FROM_ONE)
-@click.option("--scales", callback=parameters.sizes, default="1", metavar="S,...", help="Try templates at these sizes.")
+@click.option(
+    "--turns", default=1, type=ranged(limits.TURNS), metavar="N", help="Try templates at N angles around the circle."
+)
+@click.option(
+    "--scales",
+    callback=parameters.several(limits.SCALE),
+    default="1",
+    metavar="S,...",
+    help=f"Try templates at these sizes, each from {limits.SCALE}. With turns and mirror images they may make "
+    f"{limits.POSES} poses, whose heights may add up to {limits.TEMPLATE_ROWS.most:,} pixels.",
+)
 @click.option("--mirror", is_flag=True, help="Try templates mirrored too.")
 @click.option(
     "--foreground",
@@ -82,7 +93,7 @@ def _given_options(ctx: click.Context) -> dict[str, str]:
 )
 @click.option(
     "--foreground-class",
-    type=click.IntRange(0),
+    type=ranged(limits.CLASS),
     metavar="N",
     help="The objects' channel in that map, from 1, or their value in that mask.  [default: estimated]",
 )
@@ -100,23 +111,29 @@ def _given_options(ctx: click.Context) -> dict[str, str]:
 @click.option("--background-colour", callback=parameters.colour, metavar="COLOUR", help="Objects are far from this.")
 @click.option(
     "--local-threshold",
-    type=click.FloatRange(3),
+    type=ranged(limits.WINDOW),
     metavar="WINDOW",
     help="Objects stand out within a square of this many pixels, which is wider than any clump.",
 )
 @click.option(
     "--pixel-size",
-    callback=parameters.sizes,
+    callback=parameters.several(limits.PIXEL_SIZE),
     metavar="S|Y,X|Z,Y,X",
-    help="In --unit, for physical sizes in the table.  [default: the file's]",
+    help=f"In --unit, for physical sizes in the table.  [default: the file's; {limits.PIXEL_SIZE}]",
 )
 @click.option("--unit", type=click.Choice(["nm", "um", "mm"]), default="um", help="Of --pixel-size and the table.")
 @with_plane
 @click.option("--volume", is_flag=True, help="Take the pages as the planes of a volume.")
-@click.option("--tile", help="Cover a huge TIFF or Zarr image by tiles of this side.  [default: 1536]", **_FROM_ONE)
+@click.option(
+    "--tile",
+    help="Cover a huge TIFF or Zarr image by tiles of this side.  [default: 1536]",
+    type=ranged(limits.TILE),
+    metavar="N",
+)
 @click.option(
     "--levels",
-    type=(float, float),
+    type=ranged(limits.PIXEL_VALUE),
+    nargs=2,
     metavar="GROUND OBJECTS",
     help="With tiles, the image's values for the background and the objects.  [default: estimated]",
 )

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
-from saddlery import InputError, Result, SaddleProblem, Sequel, solve
+from saddlery import InputError, Result, SaddleProblem, Sequel, deadline, solve
 from saddlery.arrays import require_type
+from saddlery.solvers import WorkingSet
 from saddlery.threads import single_threaded
 from saddlery_problems.covering.solution import excess_over, rounding_level
 from saddlery_problems.objects import outlines, silhouettes, volumes, worms
@@ -25,7 +26,7 @@ class Posed(NamedTuple):
     data: dict[str, Any]
     """For `finish_objects`."""
     atol: float
-    solver: str
+    solver: str | WorkingSet
     """To take in place of "auto"."""
 
 
@@ -53,7 +54,7 @@ def pose(
     elif isinstance(shape, Dictionary):
         if request.diameter:
             raise InputError("this dictionary was learned from foregrounds, so its sizes are fixed; give no diameter")
-        priced = request._replace(mu=shape.mu if mu is None else mu)
+        priced = request._replace(mu=shape.mu if mu is None else mu, dictionary=shape)
         method, plan = "silhouettes", silhouettes.plan_templates(priced, shape.variants())
     elif not isinstance(shape, str):
         method, plan = "silhouettes", silhouettes.plan_templates(request, shape)
@@ -84,7 +85,8 @@ def finish_objects(
     detail: dict[str, Any],
 ) -> Objects:
     """The second half of `find_objects`."""
-    pieces, objective = _METHODS[settings["method"]].answer(problem, result, image.shape, **detail)
+    with deadline.finishing("the rounding"):
+        pieces, objective = _METHODS[settings["method"]].answer(problem, result, image.shape, **detail)
     pieces = from_the_top([piece for piece in pieces if piece.within(image.shape)[1].any()])
     excess = excess_over(result.dual, objective, rounding_level(image))
     settings = settings | {"diameters": tuple(settings["diameters"])}
@@ -93,6 +95,7 @@ def finish_objects(
     )
 
 
+@deadline.timed
 def find_objects(
     image: ArrayLike,
     shape: str | Iterable[ArrayLike] | Dictionary = "disk",
@@ -123,5 +126,7 @@ def find_objects(
     )
     if options.get("solver", "auto") == "auto":
         options["solver"] = solver
+    if options.get("tol") is None:
+        options["tol"] = data["settings"].get("tol")
     result = solve(problem, **{"atol": atol, **options, "sequel": Sequel("objects", data)})
     return finish_objects(problem, result, **data)

@@ -11,7 +11,8 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from saddlery import InputError
-from saddlery.arrays import Floats, Indices, real_array, require_number
+from saddlery.arrays import Floats, Indices, real_array
+from saddlery_problems import limits
 from saddlery_problems.objects.thresholds import ramp
 
 _BINS = 32
@@ -82,6 +83,8 @@ def from_colour(
     colour = real_array(next(given for given in (foreground, background) if given is not None), name)
     if colour.shape not in ((), pixels.shape[2:]):
         raise InputError(f"{name} has shape {colour.shape}, but the image has {pixels.shape[2]} channel(s)")
+    for value in colour.ravel().tolist():
+        limits.PIXEL_VALUE.require(value, f"each value of {name}")
     distance = np.linalg.norm(pixels - colour, axis=2)
     if np.ptp(distance) <= 1e-9 * distance.max():
         return np.zeros(pixels.shape[:2])
@@ -97,9 +100,7 @@ def from_local_threshold(image: ArrayLike, window: float, polarity: Literal["bri
     of objects. Where no peak stands clear of the noise, or of a share of the other peaks, there is no foreground.
     """
     grey = _checked_image(image).mean(axis=2)
-    require_number(window, "window")
-    if window < 3:
-        raise InputError(f"window must be at least 3 pixels; got {window!r}")
+    limits.WINDOW.require(window, "window")
     if polarity not in ("bright", "dark"):
         raise InputError(f"polarity must be 'bright' or 'dark'; got {polarity!r}")
     grey = (grey - grey.min()) / (np.ptp(grey) or 1) * (1 if polarity == "bright" else -1)

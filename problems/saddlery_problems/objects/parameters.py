@@ -1,9 +1,14 @@
 """The text of the `cover` command's options, as numbers. Nothing heavy is imported until one is given."""
 
-import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
 
 import click
+
+from saddlery.commands.options import ranged
+from saddlery.limits import Range
+from saddlery_problems import limits
 
 Colour = tuple[tuple[float, ...], bool]
 """The values, and whether they are shares of white rather than in the image's own units."""
@@ -16,33 +21,26 @@ def diameter(ctx: click.Context, option: click.Parameter, text: str | None) -> f
     if match is None:
         raise click.BadParameter(f"{text!r} is neither a size, such as 30, nor a range, such as 20-45")
     least, greatest = float(match[1]), float(match[2] or match[1])
-    if not 3 <= least <= greatest <= 20 * least:
-        raise click.BadParameter(f"{text!r} must start at 3 pixels or more, and end between there and 20 times that")
+    if objection := limits.objection_to_diameters(least, greatest):
+        raise click.BadParameter(f"it {objection}")
     return (least, greatest) if match[2] else least
 
 
-def _numbers(text: str) -> tuple[float, ...]:
-    """Empty unless all are finite numbers."""
-    try:
-        numbers = tuple(map(float, text.split(",")))
-    except ValueError:
-        return ()
-    return numbers if all(map(math.isfinite, numbers)) else ()
+def several(allowed: Range) -> Callable[[click.Context, click.Parameter, str | None], tuple[float, ...] | None]:
+    """The callback of an option that takes numbers with commas between them."""
 
+    def numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+        return None if text is None else tuple(ranged(allowed).convert(one, option, ctx) for one in text.split(","))
 
-def sizes(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    if min(numbers := _numbers(text), default=0) <= 0:
-        raise click.BadParameter(f"{text!r} must be one number above 0, or several with commas between them")
     return numbers
 
 
 def colour(ctx: click.Context, option: click.Parameter, text: str | None) -> Colour | None:
     if text is None:
         return None
-    if len(numbers := _numbers(text)) in (1, 3):
-        return numbers, False
+    with suppress(click.BadParameter):
+        if (values := several(limits.PIXEL_VALUE)(ctx, option, text)) and len(values) in (1, 3):
+            return values, False
     from PIL import ImageColor
 
     try:

@@ -10,6 +10,7 @@ from scipy import ndimage, sparse
 
 from saddlery import SaddleProblem
 from saddlery.arrays import Floats, Shape
+from saddlery.solvers import WorkingSet
 from saddlery_problems.images.strips import in_strips
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.filters import thinned
@@ -34,7 +35,7 @@ class Request(NamedTuple):
     """Of a pixel, relative to its side along the last axis."""
     mu: float | None
     dictionary: Dictionary | None = None
-    """Of outlined objects, which takes the place of the family that `shape` names."""
+    """One of outlined objects takes the place of the family that `shape` names."""
 
     @property
     def family(self) -> str | Dictionary:
@@ -56,7 +57,7 @@ class Plan(NamedTuple):
     problem: SaddleProblem
     settings: dict[str, Any]
     detail: dict[str, Any]
-    solver: str = "auto"
+    solver: str | WorkingSet = "auto"
 
 
 class Answer(NamedTuple):

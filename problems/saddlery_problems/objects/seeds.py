@@ -91,9 +91,14 @@ def peaks(evidence: Grey, margin: int, groups: Iterable[Sequence[Grey]], least: 
     No centre lies in the `margin` of the evidence.
     """
     groups = list(groups)
-    tiles = _Tiles(evidence, margin, max(max(template.shape) // 2 for group in groups for template in group))
+    reaches = [max(max(template.shape) // 2 for template in group) for group in groups]
+    # A template costs by the largest that shares its tiles, so those too large for the usual tile part by octaves.
+    octaves = [(6 * reach // (_TILE[evidence.ndim] + 1)).bit_length() for reach in reaches]
+    largest = dict(sorted(zip(octaves, reaches, strict=True)))
+    tilings = {octave: _Tiles(evidence, margin, reach) for octave, reach in largest.items()}
 
     def of_group(k: int) -> Seeds:
+        tiles = tilings[octaves[k]]
         best, which = np.full(tiles.shape, least, np.float32), np.zeros(tiles.shape, np.int16)
         for number, template in enumerate(groups[k]):
             for window, scores in tiles.scores(template):

@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from saddlery import InputError
-from saddlery.arrays import Floats, real_array, require_count, require_memory, require_number
+from saddlery.arrays import Floats, real_array, require_memory
+from saddlery_problems import limits
 from saddlery_problems.objects.poses import poses
 
 ASPECTS = {"disk": (1.0,), "ellipse": (1.0, 1.3, 1.7, 2.2), "rod": (2.0, 3.0, 4.5), "square": (1.0,)}
 """Length over width."""
 
 RING_POINTS = 120
+MOST_SIZES = 24
 
 _SIZE_STEP = {"disk": 1.07, "ellipse": 1.15, "rod": 1.18, "square": 1.1}
 
@@ -74,9 +76,9 @@ class Outline(NamedTuple):
         return np.stack([points.real, points.imag], axis=1)
 
 
-def family(shape: str, least: float, greatest: float, *, by_width: bool) -> list[Outline]:
+def family(shape: str, least: float, greatest: float, *, by_width: bool, most_sizes: int = MOST_SIZES) -> list[Outline]:
     """Outlines in every orientation, whose diameters, or widths, run from `least` to `greatest`."""
-    count = min(1 + math.ceil(math.log(greatest / least, _SIZE_STEP[shape])), 24)
+    count = min(1 + math.ceil(math.log(greatest / least, _SIZE_STEP[shape])), most_sizes)
     outlines = []
     for aspect in ASPECTS[shape]:
         if shape == "square":
@@ -128,13 +130,15 @@ def variants(
     template: ArrayLike, turns: int = 1, scales: Iterable[float] = (1.0,), mirror: bool = False
 ) -> list[Floats]:
     """The template at each scale, in `turns` equal steps around the circle, and mirrored if asked; no twins."""
-    given = real_array(template, "the template")
-    require_count(turns, "turns")
+    given, scales = real_array(template, "the template"), list(scales)
+    limits.require_poses(turns, scales, mirror)
     if given.ndim != 2 or not given.any() or given.min() < 0 or given.max() > 1:
         raise InputError("the template must be 2-D, lie in [0, 1] and not be all zero")
+    limits.TEMPLATE_SIDE.require(max(scales) * max(given.shape), "the template's side times the largest of the scales")
+    shortest = min(np.count_nonzero(given.any(axis=axis)) for axis in (0, 1))
+    limits.require_rows(int(shortest * sum(pose.scale for pose in poses(turns, scales, mirror))))
     found: dict[tuple[Any, ...], Floats] = {}
     for scale in scales:
-        require_number(scale, "each scale", positive=True)
         reach = math.ceil(scale * math.hypot(*given.shape) / 2) + 1
         require_memory(32 * turns * (2 * reach + 1) ** 2, f"the template at scale {scale:g}")
         offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1]

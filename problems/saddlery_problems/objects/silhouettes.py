@@ -12,7 +12,9 @@ from skimage.filters import threshold_otsu
 from saddlery import Result, SaddleProblem
 from saddlery.arrays import Floats, Shape, require_memory
 from saddlery.operators import TemplateBank
+from saddlery_problems import limits
 from saddlery_problems.covering import covering_problem
+from saddlery_problems.covering.effort import solver_for, tolerance_for
 from saddlery_problems.covering.model import BYTES_A_PIXEL
 from saddlery_problems.covering.solution import finish_covering
 from saddlery_problems.objects import families
@@ -20,7 +22,7 @@ from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.pieces import Piece, pieces_inside, zoomed
 from saddlery_problems.objects.posed import Answer, Grey, Plan, Polarity, Request, busiest, resized
 from saddlery_problems.objects.poses import Pose
-from saddlery_problems.objects.shapes import RING_POINTS, Outline, family, lone_outlines
+from saddlery_problems.objects.shapes import MOST_SIZES, RING_POINTS, Outline, family, lone_outlines
 from saddlery_problems.objects.sizes import Widths, estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
 
@@ -117,18 +119,34 @@ def _learned_diameter(request: Request, slimness: list[float]) -> float:
     return float(np.clip(diameter, widths.least / max(slimness), widths.greatest / min(slimness)))
 
 
+def _most_sizes(request: Request, unit_rows: float) -> int:
+    """So many that a given range keeps to the limit of rows, of which the templates have `unit_rows` per diameter."""
+    if request.diameters is None:
+        return MOST_SIZES
+    rows = {count: unit_rows * np.geomspace(*request.diameters, count).sum() for count in range(2, MOST_SIZES + 1)}
+    return max((count for count in rows if rows[count] <= limits.TEMPLATE_ROWS.most), default=2)
+
+
+def _plan(f: Floats, templates: Iterable[ArrayLike], mu: float, settings: dict[str, Any], **detail: Any) -> Plan:
+    problem = covering_problem(f, templates, mu)
+    assert isinstance(problem.K, TemplateBank)
+    tolerance = {"tol": tol} if (tol := tolerance_for(f, problem.K)) else {}
+    return Plan(problem, settings | tolerance, {"f": f, **detail}, solver_for(problem.K))
+
+
 def _plan_learned(request: Request, dictionary: Dictionary) -> Plan:
     units = [unit for unit, _ in families.silhouettes(dictionary, 0.9)]
     slimness = [unit.width for unit in units]
     diameter = request.diameter or _learned_diameter(request, slimness)
     least, greatest = request.diameters or (diameter * min(dictionary.scales), diameter * max(dictionary.scales))
-    diameters = np.geomspace(least, greatest, 1 + round(math.log(greatest / least, 1.15))).tolist()
     scale = min(1.0, _WORKING_WIDTHS[1] / (diameter * float(np.median(slimness))))
+    count = min(1 + round(math.log(greatest / least, 1.15)), _most_sizes(request, scale * len(units)))
+    diameters = np.geomspace(least, greatest, count).tolist()
     f, polarity = _foreground_at(request, scale, request.polarity)
     mu = math.pi / 4 * min(0.6 * least**2, _MU_SHARE * diameter**2) if request.mu is None else request.mu
     learned = [unit.scaled(size) for size in diameters for unit in units]
-    problem = covering_problem(f, [one.scaled(scale).mask() for one in learned], mu * scale**2)
-    return Plan(problem, _settings(diameters, polarity, mu, scale), {"f": f, "learned": learned})
+    templates = [one.scaled(scale).mask() for one in learned]
+    return _plan(f, templates, mu * scale**2, _settings(diameters, polarity, mu, scale), learned=learned)
 
 
 def plan(request: Request) -> Plan:
@@ -146,6 +164,8 @@ def plan(request: Request) -> Plan:
         least = min(outline.width for outline in outlines)
         typical = least * math.sqrt(diameters[1] / diameters[0])
         scale = _scale_for(request, min(typical, 2 * least))
+        unit_rows = scale * sum(one.length + one.width for one in family(request.shape, 1, 1, by_width=False)) / 2
+        outlines = family(request.shape, *diameters, by_width=False, most_sizes=_most_sizes(request, unit_rows))
         f, polarity = _foreground_at(request, scale, request.polarity)
     mu = request.mu
     if mu is None:
@@ -156,8 +176,8 @@ def plan(request: Request) -> Plan:
         for one in lone_outlines(f > 0.5, scale, outlines)
         if request.diameter is None or one.diameter <= diameters[1]
     ]
-    problem = covering_problem(f, [outline.scaled(scale).mask() for outline in outlines], mu * scale**2)
-    return Plan(problem, settings, {"f": f, "outlines": outlines, "scale": scale})
+    templates = [outline.scaled(scale).mask() for outline in outlines]
+    return _plan(f, templates, mu * scale**2, settings, outlines=outlines, scale=scale)
 
 
 def _settings(diameters: list[float], polarity: Polarity, mu: float, scale: float) -> dict[str, Any]:
@@ -176,10 +196,13 @@ def whole_foreground(request: Request) -> Foreground:
 
 def plan_templates(request: Request, templates: Iterable[ArrayLike]) -> Plan:
     """The user's own templates, pixel for pixel."""
-    bank, (f, polarity) = TemplateBank(templates, request.grey.shape), whole_foreground(request)
+    bank = TemplateBank(templates, request.grey.shape)
+    if not request.dictionary:  # learning has limits of its own
+        limits.require_rows(sum(map(len, bank.templates)))
+    f, polarity = whole_foreground(request)
     mu = 0.15 * float(bank.areas.min()) if request.mu is None else request.mu
     settings = _settings(np.sqrt(4 / np.pi * bank.areas).tolist(), polarity, mu, 1.0)
-    return Plan(covering_problem(f, bank.templates, mu), settings, {"f": f})
+    return _plan(f, bank.templates, mu, settings)
 
 
 def _without_twins(pieces: list[Piece], shape: Shape) -> list[Piece]:

@@ -93,6 +93,8 @@ def plan(request: Request) -> Plan:
         widths = estimate_widths(f)
         diameter = (widths.typical / first if widths else _DIAMETER) * (1.2 if request.shape == "ellipsoid" else 1)
     least, greatest = request.diameters or (0.7 * diameter, 1.4 * diameter)
+    if request.diameters:  # a template's cost is the cube of its size, and no larger one shows its surface
+        greatest = max(least, min(greatest, max(request.shape_at(1.0))))
     scale = min(max(_DIAMETER / diameter, 6 / least), 1.0)
     image, f, polarity = _foreground(request, scale, polarity)
 
