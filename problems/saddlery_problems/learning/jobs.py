@@ -12,7 +12,7 @@ from saddlery import InputError
 from saddlery.cli import Job, Outputs
 from saddlery.result import EnergyResult
 from saddlery_problems.image_commands import counted, listed_images
-from saddlery_problems.images import read_image, read_template
+from saddlery_problems.images import read_image, read_single, read_template
 from saddlery_problems.learning.learned import finish_learning, pose_learning
 from saddlery_problems.learning.outlined import whole_objects
 from saddlery_problems.learning.problem import LearningProblem
@@ -48,7 +48,8 @@ def _outlines(labels: list[Path], images: list[Path]) -> tuple[list[Any] | None,
         raise InputError(
             f"there are {counted(len(images), 'image')}, but --labels names {counted(len(labels), 'file')}"
         )
-    shapes, found = [read_image(image).shape[:2] for image in images], list(map(read_outlines, labels))
+    pictures = list(map(read_single, images))
+    shapes, found = [one.shape for one in pictures], [read_outlines(*pair) for pair in zip_longest(labels, pictures)]
     for path, outlines, shape in zip_longest(labels, found, shapes):
         whole_objects(outlines, f"the labels in {path}", shape)
     return [np.broadcast_to(0, shape) for shape in shapes] or None, found

@@ -17,6 +17,7 @@ _NEEDS = {"turns": "templates", "scales": "templates", "mirror": "templates", "f
 _WITH_TILES = {
     *("images", "shape", "diameter", "polarity", "mu", "templates", "dictionary", "turns", "scales", "mirror"),
     *("tile", "levels", "channel", "pixel_size", "unit", "tol", "backend", "workers", "scheduler", "out", "as_json"),
+    *("page", "time", "series"),
 }
 
 
