@@ -12,7 +12,7 @@ from saddlery import Lowered, SaddleProblem, SaddleryError, Status, solve
 from saddlery.functions import L1, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import GridDifferences, Matrix
 from saddlery.solvers import FPD, Nesterov
-from saddlery.testing import check_solver
+from saddlery.testing import check_endings, check_solver
 from saddlery.testing.strategies import box_problems, generators
 from saddlery_problems import covering_problem
 from strategies import SOLVERS, scenes, stopping_early
@@ -35,6 +35,11 @@ def assert_brackets(result, optimum):
 @pytest.mark.parametrize("solver", [*SOLVERS, "accelerated"])
 def test_conformance(backend, solver):
     check_solver(solver, backend=backend)
+
+
+@pytest.mark.parametrize("solver", [*SOLVERS, "accelerated"])
+def test_endings_are_true_in_any_units(backend, solver):
+    check_endings(solver, backend, examples=200 if backend.name == "numpy" else 25)
 
 
 @each_solver
@@ -141,13 +146,6 @@ def test_a_large_offset_is_not_mistaken_for_rounding():
     assert solve(denoising(image + 1e7, 0.2)).primal == pytest.approx(solve(denoising(image, 0.2)).primal, rel=3e-4)
 
 
-def test_an_optimum_of_zero_closes_at_rounding_level():
-    problem = replace(denoising(np.full((6, 7), 0.3), 0.1), x0=np.random.default_rng(0).random((6, 7)))
-    result = solve(problem, max_iterations=5000)
-    assert (result.status, result.gap) == (Status.CONVERGED, 0)
-    assert result.primal < 1e-12
-
-
 def test_a_wrong_conjugate_is_an_error_and_not_a_certificate():
     class Wrong(SquaredL2):
         def conjugate(self, xp, y):
@@ -156,12 +154,6 @@ def test_a_wrong_conjugate_is_an_error_and_not_a_certificate():
     problem = replace(denoising(np.eye(4), 0.1), g=Wrong(1, np.eye(4)))
     with pytest.raises(SaddleryError, match="conjugate or the operator's adjoint is wrong"):
         solve(problem)
-
-
-def test_a_gap_lost_in_the_datas_rounding_is_not_called_closed():
-    with stopping_early():
-        result = solve(denoising(np.random.default_rng(0).random((32, 32)) + 1e12, 0.2), max_iterations=1000)
-    assert result.gap == pytest.approx((result.primal - result.dual) / result.primal)
 
 
 def test_a_reused_backend_sees_changed_captured_values(backend):

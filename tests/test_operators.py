@@ -139,7 +139,7 @@ def test_pricing_sums_all_gains_and_offers_the_best_free_columns(backend, accura
     v[300:] = abs(v[300:])
     gains = np.maximum(0, -0.5 - bank.adjoint(v)).ravel()
     held = np.argsort(-gains)[: 1 + gains.size // 20]
-    total, _, columns, scores = lowered.price(backend.asarray(v), held)
+    total, *_, columns, scores = lowered.price(backend.asarray(v), held)
     assert total == pytest.approx(gains.sum(), rel=accuracy, abs=accuracy)
     gains[held] = 0
     np.testing.assert_allclose(scores, gains[columns], atol=accuracy)

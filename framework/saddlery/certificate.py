@@ -1,43 +1,81 @@
 """Objective values at feasible points, in float64. No solver computes or can influence these formulas."""
 
 import math
-import sys
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from saddlery.arrays import Array, Indices, Namespace
-from saddlery.backend import Backend
+from saddlery.arrays import Array, Floats, Indices, Namespace
+from saddlery.backend import Backend, PricingMap
 from saddlery.errors import SaddleryError
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point, finite_conjugate, scaled
-from saddlery.result import Result, Status
+from saddlery.objective import Objective, Rounding
+from saddlery.result import SUCCESSES, Result, Status, relative_gap
 
-_EPSILON = 4 * sys.float_info.epsilon
+_NEGLIGIBLE = 1e-9
+"""A rounding error above this share of a value is added to its bound."""
+_SCREEN = _NEGLIGIBLE / 100
+"""The same share for the estimate from norms, which is free but rough."""
+_PATIENCE = 3
+"""After this many checks with no better bound, a run is tested for having reached the limit of float64."""
+_REACH = 4
+"""A solver may come to rest this many times the resolution from the optimum."""
+_UNKNOWN = Rounding(0.0, 0.0)
+_THIN = 1e-6
+"""A domain with less room around zero than this share of |K| |z| is as good as a cone or an equality."""
 
 
 class Bound(NamedTuple):
-    """An objective value and the point that has it."""
+    """The primal objective or minus the dual one, so that lower is better on both sides, and the point that has it."""
 
     value: float
     at: Array
     support: Indices | None = None
     offered: Array = None
     """The point as the solver gave it, before it was made feasible. The value follows from it to the last bit."""
+    scale: float = 1.0
+    """The factor by which the point was shrunk."""
+    length: float = 0.0
+    """The Euclidean length of the point before that."""
+    terms: float = 0.0
+    """The sum of the magnitudes of the terms of g or h."""
+    rounding: Rounding = _UNKNOWN
+    """Estimated only when something calls for it."""
+
+    @property
+    def safe(self) -> float:
+        """The value that is reported."""
+        error = self.rounding.error
+        return self.value + error if error > _NEGLIGIBLE * abs(self.value) else self.value
 
 
-def _value(xp: Namespace, f: Function, x: Array) -> Array:
-    return f.value(xp, x)
+class Held(NamedTuple):
+    """Pairs of a primal and a dual bound."""
+
+    best: tuple[Bound, Bound]
+    latest: tuple[Bound, Bound]
 
 
-def _project(xp: Namespace, f: Function, x: Array) -> Array:
-    return f.project(xp, x)
+def _value(xp: Namespace, f: Function, z: Array) -> tuple[Array, Array, Array]:
+    terms = f.value(xp, z)
+    return terms, xp.abs(terms), z * z
 
 
-def _finite_change(first: Array, second: Array) -> float:
-    change = np.abs(first - second)
-    return float(change[np.isfinite(change)].sum())
+def _project(xp: Namespace, f: Function, z: Array) -> Array:
+    return f.project(xp, z)
+
+
+def _overlap(upper: Bound, lower: Bound) -> float:
+    """By how much the dual value exceeds the primal one, unless that is negligible."""
+    excess = -lower.value - upper.value
+    return excess if excess > 2 * _NEGLIGIBLE * abs(upper.value) else 0.0
+
+
+def _printed(upper: Bound, lower: Bound) -> tuple[float, float, float]:
+    """The primal value, the dual value and their gap."""
+    dual = min(0.0 - lower.safe, upper.safe)
+    return upper.safe, dual, relative_gap(upper.safe, dual)
 
 
 class Certificate:
@@ -46,103 +84,125 @@ class Certificate:
     They are evaluated by `judge`, or else by the exact form of the backend that does the iterations.
     """
 
-    exhausted = Status.STALLED
+    ending: Status | None = None
+    held: Held
 
     def __init__(self, lowered: Lowered, judge: Backend | None = None) -> None:
-        self._working = lowered.backend
+        self._working = lowered
         self.backend = judge or lowered.backend.exact
         self._exact = lowered if self.backend is lowered.backend else Lowered(lowered.problem, self.backend)
-        self.upper, self.lower = Bound(math.inf, None), Bound(-math.inf, None)
-        self._closed = False
+        self._best = Bound(math.inf, None), Bound(math.inf, None)
+        self._idle = 0
+        """Checks since a bound last improved."""
+        self._stretch = 0.0
+        """The most by which K or Kᵀ has lengthened a point. It stands in for the norm, which can be slow to find."""
 
-    @property
-    def gap(self) -> float:
-        """(primal - dual) / max(|primal|, |dual|); zero at rounding level; infinite if either value is."""
-        primal, dual = self.upper.value, self.lower.value
-        if self._closed or primal <= dual:
-            return 0.0
-        return (primal - dual) / max(abs(primal), abs(dual)) if primal - dual < math.inf else math.inf
-
-    @property
-    def held(self) -> tuple[Bound, Bound]:
-        return self.upper, self.lower
+    def exhausted(self) -> Status:
+        self._estimate_both()
+        return self._limit() or Status.STALLED
 
     def values(self) -> tuple[float, float, float, float]:
-        return self.upper.value, self.lower.value, self.gap, 0.0
+        return *_printed(*self._best), 0.0
 
-    def result(self, held: tuple[Bound, Bound], **ending: Any) -> Result:
-        (upper, lower), last = held, ending["history"][-1]
+    def observe(self, point: Point) -> bool:
+        """Take whichever bounds the point improves. False if it is not finite, and then nothing is taken."""
+        latest = self._bounds(point)
+        if not all(bound.value > -math.inf for bound in latest):
+            return False
+        before, after = [], []
+        for side, (held, new) in enumerate(zip(self._best, latest, strict=True)):
+            before.append(held := self._guarded(side, held, latest[1 - side]))
+            new = self._guarded(side, new, latest[1 - side]) if new.value <= held.safe else new
+            after.append(new if new.safe <= held.safe else held)
+        is_idle = all(new.safe == held.safe for held, new in zip(before, after, strict=True))
+        self._hold(Held((after[0], after[1]), latest), self._idle + 1 if is_idle else 0)
+        return True
+
+    def restore(self, upper: Bound, lower: Bound, point: Point, idle: int) -> None:
+        """Evaluate the points that an earlier run was offered. Its own values are never taken on trust."""
+        upper = self._primal(self.backend.asarray(upper.offered), upper.support)
+        lower = self._dual(self.backend.asarray(lower.offered), lower.support)
+        self._best, latest = (upper, lower), self._bounds(point)
+        self._hold(Held((self._guarded(0, upper, latest[1]), self._guarded(1, lower, latest[0])), latest), idle)
+
+    def result(self, held: Held, **ending: Any) -> Result:
+        upper, lower = held.best if ending["status"] in SUCCESSES else (self._answer(0, held), self._answer(1, held))
+        (primal, dual, gap), (*earlier, last) = _printed(upper, lower), ending.pop("history")
         return Result(
-            primal=last.primal,
-            dual=last.dual,
-            gap=last.gap,
+            primal=primal,
+            dual=dual,
+            gap=gap,
             v=np.require(self.backend.to_host(lower.at), requirements=["OWNDATA", "WRITEABLE"]),
             shape=self._exact.problem.K.input_shape,
             values=np.array(self.backend.to_host(upper.at)),
             working_set=upper.support,
+            history=(*earlier, last._replace(primal=primal, dual=dual, gap=gap)),
             **ending,
         )
 
-    def observe(self, point: Point) -> bool:
-        """Take whichever bounds the point improves. False if it is not finite, and then nothing is taken."""
-        x, v = point.x, point.v
-        if self.backend is not self._working:
-            x, v = (self.backend.asarray(self._working.to_host(array)) for array in (x, v))
-        upper, lower = self._primal(x, point.support), self._dual(v, point.support)
-        if not (upper.value > -math.inf and lower.value < math.inf):
-            return False
-        improved = upper.value < self.upper.value or lower.value > self.lower.value
-        if upper.value <= self.upper.value:
-            self.upper = upper
-        if lower.value >= self.lower.value:
-            self.lower = lower
-        self._judge_rounding(stalled=not improved)
-        return True
-
-    def restore(self, upper: Bound, lower: Bound, closed: bool) -> None:
-        """Evaluate the points that an earlier run was offered. Its own values are never taken on trust."""
-        self.upper = self._primal(self.backend.asarray(upper.offered), upper.support)
-        self.lower = self._dual(self.backend.asarray(lower.offered), lower.support)
-        self._judge_rounding(stalled=closed)
-
-    def _judge_rounding(self, stalled: bool) -> None:
-        difference = self.upper.value - self.lower.value
-        if difference < -1e-9 * abs(self.upper.value) and difference < -4e3 * self._rounding_level():
+    def _hold(self, held: Held, idle: int) -> None:
+        self.held, self._best, self._idle = held, held.best, idle
+        if _overlap(*self._best) or idle >= _PATIENCE:
+            self._estimate_both()
+        upper, lower = self._best
+        if _overlap(upper, lower) > 100 * (upper.rounding.error + lower.rounding.error):
             raise SaddleryError(
-                f"the dual value {self.lower.value:.9g} exceeds the primal value {self.upper.value:.9g}, "
+                f"the dual value {-lower.value:.9g} exceeds the primal value {upper.value:.9g}, "
                 "so a function's conjugate or the operator's adjoint is wrong"
             )
-        # Where both values are only rounding errors of zero, their relative gap would never close.
-        size = max(abs(self.upper.value), abs(self.lower.value))
-        self._closed = stalled and size < math.inf and (difference <= 1e-14 * size or size <= self._rounding_level())
+        self.ending = self._limit() if idle >= _PATIENCE else None
 
-    def _feasible(self, f: Any, point: Array) -> tuple[float, Array]:
-        """f's value, after mending what rounding or a lower precision left outside its domain."""
-        [value] = self.backend.sums(_value, f, point)
+    def _estimate_both(self) -> None:
+        (upper, lower), latest = self._best, self.held.latest
+        self._best = self._estimated(0, upper, latest[1]), self._estimated(1, lower, latest[0])
+        self.held = Held(self._best, latest)
+
+    def _limit(self) -> Status | None:
+        """How the run ends if float64 cannot tell its bounds apart."""
+        upper, lower = self._best
+        resolution = upper.rounding.resolution + lower.rounding.resolution
+        if not upper.value + lower.value <= _REACH * resolution:
+            return None
+        return Status.ZERO if upper.safe >= 0 and lower.safe >= 0 else Status.STALLED
+
+    def _bounds(self, point: Point) -> tuple[Bound, Bound]:
+        x, v, working = point.x, point.v, self._working.backend
+        if self.backend is not working:
+            x, v = (self.backend.asarray(working.to_host(array)) for array in (x, v))
+        return self._primal(x, point.support), self._dual(v, point.support)
+
+    def _feasible(self, f: Any, offered: Array, support: Indices | None) -> Bound:
+        """With f's value alone, after mending what rounding or a lower precision left outside its domain."""
+        at = offered
+        value, terms, squares = self.backend.sums(_value, f, at)
         if value == math.inf:
-            point = self.backend.run(_project, f, point)
-            [value] = self.backend.sums(_value, f, point)
-        return value, point
+            at = self.backend.run(_project, f, at)
+            value, terms, squares = self.backend.sums(_value, f, at)
+        return Bound(value, at, support, offered, 1.0, math.sqrt(squares), terms)
 
-    def _shrunk(self, f: Any, point: Array, scale: float) -> tuple[float, Array]:
-        point = self.backend.run(scaled, point, scale)
-        return self.backend.sums(_value, f, point)[0], point
+    def _completed(self, f: Any, own: Bound, rest: float, scale: float, image_length: float) -> Bound:
+        """Shrunk by `scale`, and with the rest of the objective added."""
+        if own.length:
+            self._stretch = max(self._stretch, image_length / own.length)
+        if scale < 1:
+            at = self.backend.run(scaled, own.at, scale)
+            value, terms, _ = self.backend.sums(_value, f, at)
+            own = own._replace(value=value, at=at, scale=scale, terms=terms)
+        return own._replace(value=own.value + rest)
+
+    def _lowered_g(self, support: Indices | None) -> Any:
+        return self._exact.g if support is None else self._exact.restricted_g(support)
 
     def _primal(self, offered: Array, support: Indices | None) -> Bound:
-        g, K, elsewhere = self._exact.g, self._exact.K, 0.0
-        if support is not None:
-            g, K = self._exact.restricted_g(support), self._exact.restricted_K(support)
-            elsewhere = self._at_zeros(support)
-        value, x = self._feasible(g, offered)
-        conjugate, scale = finite_conjugate(self.backend, self._exact.h, K.apply(x))
-        if scale < 1:
-            value, x = self._shrunk(g, x, scale)
-        return Bound(value + elsewhere + conjugate, x, support, offered)
+        g, K = self._lowered_g(support), self._exact.K if support is None else self._exact.restricted_K(support)
+        own = self._feasible(g, offered, support)
+        conjugate, scale, image_length = finite_conjugate(self.backend, self._exact.h, K.apply(own.at))
+        return self._completed(g, own, self._at_zeros(support) + conjugate, scale, image_length)
 
-    def _at_zeros(self, support: Indices) -> float:
+    def _at_zeros(self, support: Indices | None) -> float:
         """The terms of g outside the support."""
         g, K = self._exact.problem.g, self._exact.problem.K
-        if support.size == K.input_size:
+        if support is None or support.size == K.input_size:
             return 0.0
         group = K.input_shape[0] if g.grouped else 1
         if g.uniform:
@@ -151,29 +211,67 @@ class Certificate:
         return g.restrict(others, K.input_shape)(np.zeros(others.shape))
 
     def _dual(self, offered: Array, support: Indices | None) -> Bound:
-        value, v = self._feasible(self._exact.h, offered)
-        prices = self._exact.price(v, support)
-        if prices.scale < 1:
-            value, v = self._shrunk(self._exact.h, v, prices.scale)
-        return Bound(0.0 - prices.conjugate - value, v, support, offered)
+        own = self._feasible(self._exact.h, offered, support)
+        prices = self._exact.price(own.at, support)
+        return self._completed(self._exact.h, own, prices.conjugate, prices.scale, prices.length)
 
-    def _rounding_level(self) -> float:
-        """How far rounding alone can move the bounds, found by nudging the primal point by a few ulps."""
-        problem, support = self._exact.problem, self.upper.support
-        x, v = self.backend.to_host(self.upper.at), self.backend.to_host(self.lower.at)
-        if support is None:
-            g, Kx = problem.g, self.backend.to_host(self._exact.K.apply(self.upper.at))
-        else:
-            g, Kx = problem.g.restrict(support, problem.K.input_shape), problem.K.restrict(support).apply(x)
-        nudge = _EPSILON * self._norm * np.abs(x).max()
-        with np.errstate(all="ignore"):
-            return (
-                _EPSILON * (abs(self.upper.value) + abs(self.lower.value))
-                + float(np.sum(nudge * np.abs(v)))
-                + _finite_change(g.value(np, x * (1 + _EPSILON)), g.value(np, x))
-                + _finite_change(problem.h.conjugate(np, Kx - nudge), problem.h.conjugate(np, Kx))
-            )
+    def _objective(self, side: int, support: Indices | None) -> Objective:
+        """In the variables of the support, with the backend's own form of K."""
+        backend, (g, K, h) = self.backend, (self._exact.problem.g, self._exact.K, self._exact.problem.h)
+        if support is not None:
+            g, K = g.restrict(support, self._exact.problem.K.input_shape), self._exact.restricted_K(support)
+        if side == 0:
+            return Objective(g, lambda x: np.array(backend.to_host(K.apply(backend.asarray(x)))), h)
+        return Objective(h, lambda v: -backend.to_host(K.adjoint(backend.asarray(v))), g)
 
-    @cached_property
-    def _norm(self) -> float:
-        return self._exact.problem.K.norm_bound()
+    def _columns(self, side: int, bound: Bound) -> Indices | None:
+        """Those that a bound's objective needs. A `PricingMap` has too many for an array of them all."""
+        return bound.support if side == 0 or isinstance(self._exact.K, PricingMap) else None
+
+    def _estimated(self, side: int, bound: Bound, opposite: Bound) -> Bound:
+        if bound.rounding is not _UNKNOWN or bound.value == math.inf:
+            return bound
+        problem, columns = self._exact.problem, self._columns(side, bound)
+        if relative_gap(bound.value, -self._best[1 - side].value) <= self._working.tol:
+            opposite = self._best[1 - side]  # the solver's own may have drifted along a direction that costs nothing
+        multipliers = self.backend.to_host(opposite.at)
+        if side == 1 and opposite.support is not None:
+            multipliers = _on_columns(multipliers, opposite.support, columns, problem.K.input_shape)
+        objective, z = self._objective(side, columns), self.backend.to_host(bound.at)
+        return bound._replace(rounding=objective.rounding(z, multipliers, problem.K.precision))
+
+    def _guarded(self, side: int, bound: Bound, opposite: Bound) -> Bound:
+        """With its rounding error, if the sizes of the terms and of <Kx, v> say that this may matter."""
+        size = bound.terms + self._stretch * bound.scale * bound.length * opposite.length
+        is_clear = not bound.length or self._exact.problem.K.precision * size < _SCREEN * abs(bound.value)
+        return bound if is_clear else self._estimated(side, bound, opposite)
+
+    def _answer(self, side: int, held: Held) -> Bound:
+        """The best feasible point; or the solver's own, with no bound, if making it feasible would have destroyed it.
+
+        Shrinking reaches a ball, but it takes a point that misses a cone or an equality, however narrowly, to zero.
+        """
+        best, latest = held.best[side], held.latest[side]
+        if latest.value < math.inf and latest.scale > 0.5:
+            return best
+        support = latest.support
+        x = self._feasible(self._lowered_g(support), held.latest[0].offered, support)
+        v = self._feasible(self._exact.h, held.latest[1].offered, support)
+        own, to_host = (x, v)[side], self.backend.to_host
+        if latest.value < math.inf:
+            violation = self._objective(side, self._columns(side, own)).violation(to_host(own.at))
+            if latest.scale * violation > _THIN * self._stretch * own.length:
+                return best
+        coupling = float(np.vdot(self._objective(0, support).image(to_host(x.at)), to_host(v.at)))
+        estimate = (1, -1)[side] * (x.value + self._at_zeros(support) + coupling - v.value)
+        is_as_good = best.value < math.inf and relative_gap(best.value, estimate) <= self._working.tol
+        return best if is_as_good else own._replace(value=math.inf)
+
+
+def _on_columns(values: Floats, support: Indices, columns: Indices | None, shape: tuple[int, ...]) -> Floats:
+    """x, which is zero outside `support`, at `columns` or everywhere."""
+    wanted = np.arange(math.prod(shape)).reshape(shape) if columns is None else columns
+    _, here, there = np.intersect1d(wanted, support, assume_unique=True, return_indices=True)
+    x = np.zeros(wanted.shape)
+    x.flat[here] = values.flat[there]
+    return x

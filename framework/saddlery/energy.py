@@ -46,7 +46,7 @@ class Assessor:
     It holds the latest point and not the lowest, since breaking the constraint lowers the energy too.
     """
 
-    exhausted = Status.FINISHED
+    ending: Status | None = None
 
     def __init__(self, problem: EnergyProblem) -> None:
         self._problem = problem
@@ -59,6 +59,9 @@ class Assessor:
         if is_finite := all(map(math.isfinite, found)):
             self.held, self._found = point, found
         return is_finite
+
+    def exhausted(self) -> Status:
+        return Status.FINISHED
 
     def values(self) -> tuple[float, float, float, float]:
         return float(self._found.energy), -math.inf, math.inf, float(self._found.violation)

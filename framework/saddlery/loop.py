@@ -54,8 +54,8 @@ class Snapshot(NamedTuple):
 class Referee(Protocol):
     """Evaluates a solver's points: a `Certificate` or an `Assessor`."""
 
-    exhausted: Status
-    """What it means that the solver takes no further step."""
+    ending: Status | None
+    """Why no further step could improve the values, if that is so."""
 
     @property
     def held(self) -> Any:
@@ -63,6 +63,9 @@ class Referee(Protocol):
 
     def observe(self, point: Any) -> bool:
         """False if the point is not finite, and then nothing is taken."""
+
+    def exhausted(self) -> Status:
+        """What it means that the solver takes no further step."""
 
     def values(self) -> tuple[float, float, float, float]:
         """Those of a `Record`."""
@@ -171,7 +174,11 @@ class Run:
         state = self.step(self.stopping.max_iterations - before.iteration)
         if not self._check(state):
             return Status.NON_FINITE
-        return self.verdict() or self.referee.exhausted if state.iteration == before.iteration else None
+        if state.iteration != before.iteration:
+            return None
+        status = self.verdict() or self.referee.exhausted()
+        self.snapshot = self.snapshot._replace(held=self.referee.held)
+        return status
 
     def _check(self, state: Any) -> bool:
         with np.errstate(all="ignore"):
@@ -188,6 +195,8 @@ class Run:
         record, stopping = self.history[-1], self.stopping
         if record.gap <= stopping.tol or record.primal - record.dual <= stopping.atol:
             return Status.CONVERGED
+        if self.referee.ending:
+            return self.referee.ending
         if record.iteration >= stopping.max_iterations:
             return Status.ITERATION_LIMIT
         if self.seconds() >= stopping.seconds:

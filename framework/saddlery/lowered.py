@@ -27,6 +27,8 @@ class Prices(NamedTuple):
     """g*(-scale Kᵀv)."""
     scale: float
     """1, or the factor that makes the conjugate finite."""
+    length: float
+    """The Euclidean length of Kᵀv, or 0 if that was never formed."""
     columns: Indices
     """Columns outside the working set that would leave zero. For a grouped g, the first of each group."""
     scores: Floats
@@ -37,26 +39,27 @@ def scaled(xp: Namespace, array: Array, factor: float) -> Array:
     return factor * array
 
 
-def _conjugate(xp: Namespace, f: Function, y: Array, factor: float) -> Array:
-    return f.conjugate(xp, factor * y)
+def _conjugate(xp: Namespace, f: Function, y: Array, factor: float) -> tuple[Array, Array]:
+    return f.conjugate(xp, factor * y), y * y
 
 
 def _pull(xp: Namespace, g: Function, y: Array, step: float) -> Array:
     return xp.abs(g.prox(xp, step * y, step)) / step
 
 
-def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float]:
-    """f*(sign scale y) and the scale: 1, or less where that brings y into the conjugate's domain."""
-    [whole] = backend.sums(_conjugate, f, y, sign)
+def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> tuple[float, float, float]:
+    """f*(sign scale y), the scale and y's length. The scale is 1, or less if that brings y into the domain of f*."""
+    whole, squares = backend.sums(_conjugate, f, y, sign)
+    length = math.sqrt(squares)
     if whole != math.inf:
-        return whole, 1.0
+        return whole, 1.0, length
     y = backend.run(scaled, y, sign)  # y may be lazy, and every trial would then apply the operator again
 
-    def at(scale: float) -> tuple[float, float]:
-        return backend.sums(_conjugate, f, y, scale)[0], scale
+    def at(scale: float) -> tuple[float, float, float]:
+        return backend.sums(_conjugate, f, y, scale)[0], scale, length
 
     if not (best := at(0.0))[0] < math.inf:
-        return whole, 1.0
+        return whole, 1.0, length
     outside, inside = -52.0, 52.0  # bisect on log2(1 / scale - 1), to be precise both near 0 and near 1
     for _ in range(12):
         middle = (outside + inside) / 2
@@ -132,7 +135,7 @@ class Lowered:
             return Prices(*conjugate, np.empty(0, np.intp), np.empty(0))
         if isinstance(self.K, PricingMap) and isinstance(g, Linear) and has_flat_cost(g):
             gain, columns, gains = self.K.price(v, g.slope, held)
-            return Prices(g.upper * gain - g.constant * self.problem.K.input_size, 1.0, columns, gains)
+            return Prices(g.upper * gain - g.constant * self.problem.K.input_size, 1.0, 0.0, columns, gains)
         y = backend.run(scaled, self.K.adjoint(v), -1.0)
         # A short step keeps g's bounds from flattening the ranking.
         pull = np.array(backend.to_host(backend.run(_pull, self.g, y, 2.0**-30)))

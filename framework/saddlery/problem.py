@@ -1,6 +1,7 @@
 """The saddle-point problem, as data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from saddlery.arrays import Floats, real_array, require_type
 from saddlery.errors import InputError
@@ -32,3 +33,8 @@ class SaddleProblem:
                 vars(self)[start] = point = real_array(point, start)
                 if point.shape != shape:
                     raise InputError(f"{start} has shape {point.shape}, but the operator needs {shape}")
+
+    @cached_property
+    def separable(self) -> tuple[bool, bool]:
+        """Whether g is a sum of terms, and whether h is."""
+        return self.g.is_separable(self.K.input_shape), self.h.is_separable(self.K.output_shape)

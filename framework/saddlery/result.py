@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -19,6 +20,9 @@ class Status(StrEnum):
     """Why a run stopped. Whatever the reason, its primal and dual values are true bounds."""
 
     CONVERGED = "converged"
+    """The gap of the two bounds met `tol`, or their difference met `atol`."""
+    ZERO = "zero-within-rounding"
+    """Both bounds are within rounding error of zero, where a relative gap cannot close."""
     FINISHED = "finished"
     """The solver of a non-convex problem came to its own end."""
     ITERATION_LIMIT = "iteration-limit"
@@ -29,7 +33,14 @@ class Status(StrEnum):
     NON_FINITE = "non-finite"
 
 
-SUCCESSES = Status.CONVERGED, Status.FINISHED
+SUCCESSES = Status.CONVERGED, Status.ZERO, Status.FINISHED
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    """(primal - dual) / max(|primal|, |dual|). It is never negative, and is infinite if either value is."""
+    if primal <= dual:
+        return 0.0
+    return (primal - dual) / max(abs(primal), abs(dual)) if primal - dual < math.inf else math.inf
 
 
 class Record(NamedTuple):

@@ -1,5 +1,6 @@
 """`solve`: the way in for every problem, solver and backend."""
 
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -25,7 +26,8 @@ _ADVICE = {
     Status.TIME_LIMIT: "raise the time limit, loosen tol or try another solver",
     Status.STOPPED: "the callback asked for it",
     Status.INTERRUPTED: "the result is the best so far",
-    Status.STALLED: "the solver can get no further, so loosen tol or try another one",
+    Status.STALLED: "the solver or float64 can get no further, so loosen tol, take any large offset out of the data "
+    "or try another solver",
     Status.NON_FINITE: "a value overflowed or became NaN, so check the norm bound, the data's scale and, with "
     "saddlery.testing, any function of your own",
 }
@@ -122,9 +124,14 @@ def warn_if_short(result: Ending, tol: float) -> None:
     advice, where = _ADVICE[result.status], ""
     if isinstance(result, Result):
         where = f" with a gap of {result.gap:.2g}, above the tolerance {tol:g}"
-        if result.gap >= 1 and result.status in (Status.ITERATION_LIMIT, Status.TIME_LIMIT):
+        if result.gap == math.inf and result.status is not Status.NON_FINITE:
             advice = (
-                "raise the limit or, if one value never moves or is infinite, put bounds on x and v, "
+                f"{'x' if result.primal == math.inf else 'v'} is the solver's own answer, but it misses a constraint "
+                "and so gives no bound. With equalities, cones or free variables, rounding alone can cause that"
+            )
+        elif result.gap >= 1 and result.status in (Status.ITERATION_LIMIT, Status.TIME_LIMIT):
+            advice = (
+                "raise the limit or, if one value never moves, put bounds on x and v, "
                 "and test any function of your own with saddlery.testing"
             )
     warnings.warn(

@@ -34,7 +34,8 @@ def _is_confirmed(problem: SaddleProblem, result: Result) -> bool:
     referee.observe(Point(backend.asarray(result.values), backend.asarray(result.v), result.working_set))
     claimed = result.primal, result.dual
     slack = 1e-8 * max((abs(value) for value in claimed if math.isfinite(value)), default=0)
-    return all(math.isclose(*pair, abs_tol=slack) for pair in zip(referee.values(), claimed, strict=False))
+    pairs = zip(referee.values(), claimed, strict=False)
+    return all(math.isinf(value) or math.isclose(found, value, abs_tol=slack) for found, value in pairs)
 
 
 def _has_stalled(history: list[Record]) -> bool:

@@ -54,7 +54,7 @@ def _held_tree(referee: Referee, held: Any, download: Callable[[Backend, Array],
     """The points behind the run's values."""
     if not isinstance(referee, Certificate):
         return {"result": held}
-    (upper, lower), exact = held, partial(download, referee.backend)
+    (upper, lower), exact = held.best, partial(download, referee.backend)
     return {
         "result": {"x": exact(upper.at), "v": exact(lower.at), "support": upper.support},
         "offered": {"x": exact(upper.offered), "v": exact(lower.offered), "v_support": lower.support},
@@ -120,5 +120,7 @@ def restore(run: Run, tree: dict[str, Any], history: list[Record]) -> None:
     state = _restored_state(tree["state"], first, fixed_shapes, backend.asarray)
     point = solver.point(state)
     _check_point(K, backend.to_host(point.x), backend.to_host(point.v), point.support)
-    referee.restore(Bound(0.0, x, support, x), Bound(0.0, v, held, v), closed=history[-1].gap == 0)
+    last = history[-1]
+    idle = sum(record.primal <= last.primal and record.dual >= last.dual for record in history[:-1])
+    referee.restore(Bound(0.0, x, support, x), Bound(0.0, v, held, v), point, idle)
     return run.restore(state, history)

@@ -64,7 +64,7 @@ def written_lines(written: Mapping[str, Path]) -> list[str]:
 
 
 def exit_status(result: Ending | None) -> int:
-    statuses = {"converged": 0, "finished": 0, "interrupted": INTERRUPTED}
+    statuses = {"converged": 0, "zero-within-rounding": 0, "finished": 0, "interrupted": INTERRUPTED}
     return 0 if result is None else statuses.get(result.status, STOPPED_SHORT)
 
 

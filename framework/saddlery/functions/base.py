@@ -26,6 +26,8 @@ def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
 class Function(Part, ABC):
     """A closed convex function that is a sum of terms: one for each element, or for each group.
 
+    One that is not, such as a nuclear norm, works too. It gets one step for all elements, and no working set.
+
     A subclass is a frozen dataclass. Its fields of type `Array` or `float` are its parameters, which
     broadcast against the variable. Its methods are formulas: they use arithmetic and `xp` only, and never
     branch on a parameter.
@@ -126,6 +128,27 @@ class Function(Part, ABC):
             return np.broadcast_to(parameter, (rows, *shape[1:]) if self.grouped else shape)
 
         return self if self.uniform else self.map_parameters(stretch)
+
+    def is_separable(self, shape: Shape) -> bool:
+        """Whether it really is a sum of terms: on a few groups, its formulas give what they give on some of them.
+
+        Only then may a solver give each term a step of its own, or leave terms out.
+        """
+        size = shape[0] if self.grouped else 1
+        groups = math.prod(shape) // size
+        columns = np.arange(8) % groups + groups * np.arange(size)[:, None]
+        x = np.sin(1.0 + np.arange(columns.size)).reshape(columns.shape) * 10.0 ** np.array([0, 3, -3, -1] * 2)
+
+        def formulas(places: slice) -> list[Array]:
+            part, at = self.restrict(columns[:, places], shape), x[:, places]
+            return [part.value(np, at), part.conjugate(np, at), part.prox(np, at, 0.5)]
+
+        try:
+            with np.errstate(all="ignore"):
+                pairs = zip(formulas(slice(None)), formulas(slice(2, None, 2)), strict=True)
+                return all(np.allclose(whole[:, 2::2], some, 1e-12, 0, equal_nan=True) for whole, some in pairs)
+        except (ValueError, TypeError, IndexError):  # the formulas need the whole variable, or give a single number
+            return False
 
     def restrict(self, columns: Indices, shape: Shape) -> Self:
         """The terms at flat indices `columns`, shaped (group size, count), of a variable of `shape`."""

@@ -1,6 +1,7 @@
 """What every operator offers."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ class Operator(Part, ABC):
 
     restrictable = False
     """Whether `restrict` works."""
+    precision = sys.float_info.epsilon
+    """The relative spacing of the numbers that `apply` and `adjoint` compute with. Certificates allow for it."""
 
     @abstractmethod
     def apply(self, x: Floats) -> Floats:

@@ -20,7 +20,7 @@ class Scaled(Operator):
         require_type(factor, numbers.Real, "the factor", "a number")
         self.operator, self.factor = operator, float(real_array(factor, "the factor"))
         self.input_shape, self.output_shape = operator.input_shape, operator.output_shape
-        self.restrictable = operator.restrictable
+        self.restrictable, self.precision = operator.restrictable, operator.precision
 
     def apply(self, x: Floats) -> Floats:
         return self.factor * self.operator.apply(x)
@@ -63,6 +63,7 @@ class Stack(Operator):
         self.lengths = tuple(math.prod(shape) // math.prod(rest) for shape in shapes)
         self.input_shape, self.output_shape = self.operators[0].input_shape, (sum(self.lengths), *rest)
         self.restrictable = all(operator.restrictable for operator in self.operators)
+        self.precision = max(operator.precision for operator in self.operators)
 
     def _split(self, v: Floats) -> list[tuple[Operator, Floats]]:
         parts = zip(self.operators, np.split(v, np.cumsum(self.lengths)[:-1]), strict=True)

@@ -60,9 +60,9 @@ def _distances(xp: Namespace, Tz: Array, z: Array, z0: Array, step: Array) -> Pa
     return (Tz - z) ** 2 / step, (Tz - z0) ** 2 / step
 
 
-def _fewest(function: Function, steps: Floats | float) -> Floats | float:
+def _fewest(function: Function, is_separable: bool, steps: Floats | float) -> Floats | float:
     """One number if all are equal, which spares reading an array. A group takes its shortest step, which is safe."""
-    if not np.ptp(steps):
+    if not is_separable or not np.ptp(steps):
         return float(np.min(steps))
     return np.min(steps, axis=0, keepdims=True) if function.grouped else steps
 
@@ -71,7 +71,8 @@ def safe_steps(lowered: Lowered, K: Operator) -> Pair:
     """tau and sigma for the problem's operator, or for some of its columns."""
     problem, asarray = lowered.problem, lowered.backend.asarray
     tau, sigma = K.diagonal_steps()
-    return asarray(_fewest(problem.g, 0.99 * tau)), asarray(_fewest(problem.h, sigma))
+    for_x, for_v = map(_fewest, (problem.g, problem.h), problem.separable, (0.99 * tau, sigma))
+    return asarray(for_x), asarray(for_v)
 
 
 def _reweighted(omega: float, x_travel: float, v_travel: float) -> float:

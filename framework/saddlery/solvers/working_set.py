@@ -85,9 +85,9 @@ class WorkingSet(Solver[WorkingSetState]):
         require_count(self.first_round, "first_round")
 
     def objection(self, problem: SaddleProblem) -> str | None:
-        if problem.K.restrictable:
-            return None
-        return f"it needs an operator that can be restricted to some columns, not {type(problem.K).__name__}"
+        if not problem.K.restrictable:
+            return f"it needs an operator that can be restricted to some columns, not {type(problem.K).__name__}"
+        return None if problem.separable[0] else "it needs a g that is a sum of terms, one for each element or group"
 
     def preference(self, problem: SaddleProblem) -> float:
         K = problem.K

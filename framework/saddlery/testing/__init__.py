@@ -4,6 +4,6 @@ Each `check_` call is a whole property test: it raises `AssertionError` with the
 """
 
 from saddlery.testing import strategies
-from saddlery.testing.checks import check_backend, check_function, check_operator, check_solver
+from saddlery.testing.checks import check_backend, check_endings, check_function, check_operator, check_solver
 
-__all__ = ["check_backend", "check_function", "check_operator", "check_solver", "strategies"]
+__all__ = ["check_backend", "check_endings", "check_function", "check_operator", "check_solver", "strategies"]

@@ -25,6 +25,8 @@ from saddlery.result import Status
 from saddlery.solvers import Solver
 from saddlery.solving import solve
 from saddlery.testing import strategies
+from saddlery.testing.endings import broken_rules
+from saddlery.testing.planted import planted_problem
 
 T = TypeVar("T")
 
@@ -197,6 +199,25 @@ def check_solver(
     for cases in strategies.PROBLEMS.values() if problems is None else [problems]:
         _for_all(cases, examples, test)
     _require(tried, "the solver objected to every problem; pass some that it takes")
+
+
+def check_endings(solver: str | Solver[Any], backend: str | Backend = "numpy", examples: int = 50) -> None:
+    """The status, the gap, the bounds and the points agree with each other and with exact arithmetic.
+
+    The problems have constraints of all kinds, and rows, columns, weights and offsets over thirty orders of
+    magnitude. The solver need not converge on them, but an answer that it found must not be lost.
+    """
+    backend, _ = _started(backend)
+    chosen: Solver[Any] = solver if isinstance(solver, Solver) else registry.find("solver", solver)
+
+    def test(iterations: int, random: np.random.Generator) -> None:
+        drawn = (planted_problem(random) for _ in range(2000))
+        planted = next((one for one in drawn if chosen.objection(one.problem) is None), None)
+        assert planted is not None, "the solver objected to every problem"
+        broken = broken_rules(planted, chosen, backend, iterations)
+        _require(not broken, "; ".join(broken))
+
+    _for_all(st.sampled_from([1000, 300, 7, 0]), examples, test)
 
 
 def check_backend(backend: str | Backend, examples: int = 5) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from saddlery import BackendUnavailableError, InputError, create_backend, create_problem, resume, solve
 from saddlery.operators import WindowDifferences
-from saddlery.testing import check_backend, check_operator
+from saddlery.testing import check_backend, check_endings, check_operator
 from saddlery_array_api import plugin
 from saddlery_array_api.backend import ArrayApiBackend
 
@@ -13,6 +13,10 @@ from saddlery_array_api.backend import ArrayApiBackend
 def test_conformance(name):
     """Arrays on device1 cannot become NumPy's by accident, just as a GPU's cannot."""
     check_backend(name)
+
+
+def test_endings_are_true_in_any_units():
+    check_endings("halpern", "array-api:strict:device1", examples=10)
 
 
 def test_window_differences():

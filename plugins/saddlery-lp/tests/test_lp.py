@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from saddlery import ConvergenceWarning, InputError, SaddleProblem, SaddleryError, Status, create_problem, solve
 from saddlery.functions import L1, Blocks, Box, Conjugate, Linear, Simplex, SquaredL2
 from saddlery.operators import GridDifferences, Matrix, Stack
-from saddlery.testing import check_solver
+from saddlery.testing import check_endings, check_solver
 from saddlery_lp.program import Program
 
 pytestmark = pytest.mark.parametrize("solver", ["highs", "pdlp"])
@@ -45,8 +45,21 @@ def test_hard_inequalities_get_a_finite_gap(solver, upper):
         assert result.primal == pytest.approx(linprog(cost, -rows, -np.ones(8), bounds=(0, upper)).fun, rel=1.1e-4)
 
 
-def test_an_optimum_of_zero_closes(solver):
-    assert solve(SaddleProblem(Box(-5, 5), Matrix(A), Conjugate(L1(1, A @ B[:7]))), solver).gap == 0
+def test_endings_are_true_in_any_units(solver):
+    check_endings(solver, examples=100)
+
+
+def test_an_optimum_of_zero_ends(solver):
+    result = solve(SaddleProblem(Box(-5, 5), Matrix(A), Conjugate(L1(1, A @ B[:7]))), solver)
+    assert result.status is Status.ZERO
+    assert result.dual <= 0 <= result.primal < 1e-12
+
+
+def test_an_answer_that_misses_an_equality_by_rounding_is_kept(solver):
+    rows = np.random.default_rng(0).normal(size=(5, 20))
+    with pytest.warns(ConvergenceWarning, match="x is the solver's own answer"):
+        result = solve(SaddleProblem(Linear(-1, 0, 1), Matrix(rows), Conjugate(Box(0, 0))), solver)
+    assert (-result.x.sum(), result.dual) == pytest.approx((-11.2047, -11.2047), abs=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")

@@ -83,10 +83,12 @@ class _LinearProgramSolver(Solver[State]):
         margins = [_MARGIN * accuracy * needed for needed in state.outside]
         try:
             answer = self._call(_programs[lowered].tightened(*margins), state, accuracy, limit, lowered.seconds_left)
-        except SaddleryError:
-            if any(margins):  # there is no room inside
+        except SaddleryError as error:
+            if state.iteration:  # there is no room inside, or no more accuracy to be had
                 return state
-            raise
+            raise SaddleryError(
+                f"{error} That is its own verdict, which data in very unequal units can cause."
+            ) from None
         if not answer.iterations:
             return state
         x, v = _programs[lowered].points(answer.w, answer.multipliers)
@@ -138,7 +140,7 @@ class HiGHS(_LinearProgramSolver):
         A, b = sparse.csr_array(lp.A * sign[:, None]), lp.b * sign
         found = linprog(lp.cost, A[one_sided], b[one_sided], A[equal], b[equal], bounds, self.method, options=options)
         if found.status > 1:
-            raise SaddleryError(f"HiGHS found no optimum: {found.message}")
+            raise SaddleryError(f"HiGHS found no optimum: {found.message.rstrip('.')}.")
         if found.status == 1:
             return _Answer(limit if found.nit >= limit else 0, state.w, state.multipliers, False)
         multipliers = np.zeros(len(b))
@@ -183,6 +185,6 @@ class PDLP(_LinearProgramSolver):
         log = found.solve_log
         reason = solve_log_pb2.TerminationReason.Name(log.termination_reason).removeprefix("TERMINATION_REASON_")
         if "INFEASIBLE" in reason or "INVALID" in reason:
-            raise SaddleryError(f"PDLP found no optimum: {reason.lower()} {log.termination_string}".strip())
+            raise SaddleryError(f"PDLP found no optimum: {reason.lower()} {log.termination_string}".strip(" .") + ".")
         point = np.array(found.primal_solution), np.array(found.dual_solution)
         return _Answer(max(log.iteration_count, 1), *point, not reason.endswith("LIMIT"))
