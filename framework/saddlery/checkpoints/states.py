@@ -10,7 +10,8 @@ import numpy as np
 
 from saddlery.arrays import Array, Indices, Shape
 from saddlery.backend import Backend
-from saddlery.certificate import Bound, Certificate
+from saddlery.bounds import Bound
+from saddlery.certificate import Certificate
 from saddlery.loop import Referee, Run
 from saddlery.operators import Operator
 from saddlery.result import Record
@@ -122,5 +123,5 @@ def restore(run: Run, tree: dict[str, Any], history: list[Record]) -> None:
     _check_point(K, backend.to_host(point.x), backend.to_host(point.v), point.support)
     last = history[-1]
     idle = sum(record.primal <= last.primal and record.dual >= last.dual for record in history[:-1])
-    referee.restore(Bound(0.0, x, support, x), Bound(0.0, v, held, v), point, idle)
+    referee.restore(Bound(False, 0.0, x, support, x), Bound(True, 0.0, v, held, v), point, idle)
     return run.restore(state, history)

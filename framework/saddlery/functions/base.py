@@ -147,7 +147,7 @@ class Function(Part, ABC):
             with np.errstate(all="ignore"):
                 pairs = zip(formulas(slice(None)), formulas(slice(2, None, 2)), strict=True)
                 return all(np.allclose(whole[:, 2::2], some, 1e-12, 0, equal_nan=True) for whole, some in pairs)
-        except (ValueError, TypeError, IndexError):  # the formulas need the whole variable, or give a single number
+        except Exception:  # the formulas need the whole variable, or give a single number
             return False
 
     def restrict(self, columns: Indices, shape: Shape) -> Self:

@@ -20,6 +20,7 @@ from tqdm import tqdm
 from saddlery import ConvergenceWarning, InputError, Status, archive, files
 from saddlery.arrays import Floats, Indices, require_count, require_number
 from saddlery.cluster import Crew, crew
+from saddlery.result import SUCCESSES, relative_gap
 from saddlery_problems.covering.model import problem_on
 from saddlery_problems.covering.solution import excess_over
 from saddlery_problems.tiling.layout import Box, Layout
@@ -56,7 +57,7 @@ class TiledCovering:
 
     @property
     def gap(self) -> float:
-        return (self.primal - self.dual) / (self.primal or 1) if self.primal - self.dual > _NEGLIGIBLE else 0.0
+        return relative_gap(self.primal, self.dual)
 
     @property
     def excess(self) -> float:
@@ -64,7 +65,9 @@ class TiledCovering:
 
     @property
     def status(self) -> Status:
-        return Status.CONVERGED if self.gap <= self.tol else Status.STALLED
+        if self.gap <= self.tol:
+            return Status.CONVERGED
+        return Status.ZERO if max(self.primal, -self.dual) <= _NEGLIGIBLE else Status.STALLED
 
     def v(self, top: int, left: int, bottom: int, right: int) -> Floats:
         """A window of the dual point, read from the run's folder."""
@@ -170,7 +173,7 @@ def cover_tiles(
             half = min(width * reach, layout.shortest // 4 - 2 * reach)
             rounds.add("seams", layout.strips(half, half + 2 * reach + 1))
             rounds.add("crossings", layout.crossings(2 * half + 2 * reach))
-            if (found := rounds.judged(layout.tiles, passes, started)).status is Status.CONVERGED:
+            if (found := rounds.judged(layout.tiles, passes, started)).status in SUCCESSES:
                 return found
     message = f"after {passes} passes over the seams the gap is {found.gap:.2g}, above {tol:g}: take larger tiles"
     warnings.warn(message, ConvergenceWarning, stacklevel=2)

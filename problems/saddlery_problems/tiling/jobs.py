@@ -14,7 +14,7 @@ from saddlery import InputError
 from saddlery.arrays import Floats, Indices
 from saddlery.commands.outputs import staged
 from saddlery.commands.summary import echo_json, resumable, values_line, written_lines
-from saddlery.result import Record
+from saddlery.result import SUCCESSES, Record
 from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images.contrast import viewable
 from saddlery_problems.objects.arguments import is_label_image
@@ -132,4 +132,4 @@ def cover_by_tiles(
             f"overlay      shows rows {box.top} to {box.bottom} and columns {box.left} to {box.right}",
         ]
         click.echo("\n".join([*lines, *written_lines(outputs.files)]))
-    raise click.exceptions.Exit(0 if found.status == "converged" else 3)
+    raise click.exceptions.Exit(0 if found.status in SUCCESSES else 3)
