@@ -41,7 +41,7 @@ def test_by_name_with_a_part_cut_by_the_border():
         (7, "parts must be"),
         ([np.ones((3, 3))], "dictionary"),
         ([-3], "diameter of part -3"),
-        ([1e9], "too large"),
+        ([1e9], "from 0 to 2000"),
         ({"leg": []}, "'leg' has no templates"),
         ({"leg": "long"}, "'leg' must hold real numbers"),
         ({"leg": [[1, 1], [1, 1]]}, "'leg' must be a diameter"),

@@ -103,6 +103,7 @@ CALLS = {
     "spacing": lambda value: tools.find_objects(DOTS, spacing=value),
     "mu": lambda value: tools.cover(DOTS, [KEY], value),
     "time_limit": lambda value: tools.find_objects(DOTS, time_limit=value),
+    "part": lambda value: tools.decompose(DOTS, [value]),
     "turns": lambda value: tools.variants(KEY, value),
     "scales": lambda value: tools.variants(KEY, scales=[value]),
     "window": lambda value: from_local_threshold(DOTS, value),

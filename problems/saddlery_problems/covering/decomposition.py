@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from saddlery import InputError, deadline
-from saddlery.arrays import Floats, Indices, real_array, require_memory, require_number, require_type
+from saddlery.arrays import Floats, Indices, real_array, require_number, require_type
 from saddlery.operators import TemplateBank
+from saddlery_problems import limits
 from saddlery_problems.covering.model import checked_foreground
 from saddlery_problems.covering.solution import Covering, cover
 
@@ -28,8 +29,8 @@ class Decomposition:
 def _template(given: Any, name: Any) -> Floats:
     if isinstance(given, Real):
         require_number(given, f"the diameter of part {name!r}", positive=True)
+        limits.TEMPLATE_SIDE.require(given, f"the diameter of part {name!r}")
         reach = int(float(given) // 2)
-        require_memory(64 * reach**2, f"part {name!r}")
         offsets = np.arange(-reach, reach + 1)
         return np.asarray(np.hypot(offsets[:, None], offsets) <= float(given) / 2, float)
     template = real_array(given, f"part {name!r}")
