@@ -210,7 +210,7 @@ def test_tiles_take_any_plane_of_a_stack_and_blame_bad_levels(tmp_path):
     with pytest.raises(InputError, match="other settings"):
         cover_tiles(path, [disk(5)], 5, tmp_path / "run", time=2, page=3)
     tifffile.imwrite(path, stack[1, 3])
-    assert "levels must be two different numbers" in run("cover", path, "--levels", "nan", 1, "--out", tmp_path)[1]
+    assert "Invalid value for '--levels'" in run("cover", path, "--levels", "nan", 1, "--out", tmp_path)[1]
 
 
 def ome_zarr(path, channels, version):

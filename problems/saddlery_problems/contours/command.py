@@ -20,7 +20,7 @@ def _import_higra_alone() -> None:
     blocked = {"matplotlib.pyplot", "scipy.cluster.hierarchy"} - set(sys.modules)
     sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
     try:
-        import higra  # noqa: F401
+        import saddlery_problems.contours.trees  # noqa: F401
     finally:
         for name in blocked:
             del sys.modules[name]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import higra as hg
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,6 +13,7 @@ from saddlery_problems import limits
 from saddlery_problems.contours.halfdiscs import Planes, device_of
 from saddlery_problems.contours.methods import DEFAULT_LEVEL, METHODS, Method
 from saddlery_problems.contours.pipeline import dendrogram
+from saddlery_problems.contours.trees import hg
 from saddlery_problems.contours.views import SCALES, View
 from saddlery_problems.contours.watershed import Dendrogram
 from saddlery_problems.embedding.photos import Labels, WorkingPhoto, photo_of

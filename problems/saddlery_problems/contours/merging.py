@@ -7,12 +7,12 @@ benchmarks/contour_merging.py fits the model.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import higra as hg
 import numpy as np
 from scipy.special import expit
 
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.contours.regions import Regions
+from saddlery_problems.contours.trees import hg
 from saddlery_problems.contours.watershed import Dendrogram, region_graph
 
 Judge = Callable[[Regions, Indices], Floats]

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 
-import higra as hg
 import numpy as np
 from scipy.special import expit, logit
 
@@ -17,6 +16,7 @@ from saddlery_problems.contours.merging import judged, merge
 from saddlery_problems.contours.methods import Method
 from saddlery_problems.contours.network import fitted
 from saddlery_problems.contours.regions import Regions
+from saddlery_problems.contours.trees import hg
 from saddlery_problems.contours.views import View, measure_side_by_side
 from saddlery_problems.contours.watershed import Arcs, Dendrogram, aligned, mean_boundary, watershed, without_specks
 

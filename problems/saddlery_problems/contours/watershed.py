@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import higra as hg
 import numpy as np
 from PIL import Image
 
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.contours.edges import Edges
 from saddlery_problems.contours.halfdiscs import Planes
+from saddlery_problems.contours.trees import hg
 
 _SPECK = 8
 """Pixels."""

@@ -14,6 +14,7 @@ from saddlery import InputError
 from saddlery.arrays import Floats, Indices
 from saddlery.commands.outputs import staged
 from saddlery.commands.summary import echo_json, resumable, values_line, written_lines
+from saddlery.files import claimed
 from saddlery.result import SUCCESSES, Record
 from saddlery_problems.image_commands import counted, output_name
 from saddlery_problems.images.contrast import viewable
@@ -106,14 +107,15 @@ def cover_by_tiles(
         [origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
     )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
-    with resumable():
-        found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **cover.choices, **options)
-    pieces = [_centred(np.asarray(template, float)) for template in templates]
-    placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
-    with staged(output_name(image.name, cover.choices), out, origin) as outputs:
-        _write_table(outputs.path("table", ".objects.csv"), placements, pieces, spacing, cover.unit)
-        _write_sample(outputs.path("overlay", ".overlay.png"), placements, pieces, box, sample)
-    shutil.rmtree(folder)
+    with claimed(folder.with_name(f"{folder.name}-outputs")):  # until the folder is gone
+        with resumable():
+            found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **cover.choices, **options)
+        pieces = [_centred(np.asarray(template, float)) for template in templates]
+        placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
+        with staged(output_name(image.name, cover.choices), out, origin) as outputs:
+            _write_table(outputs.path("table", ".objects.csv"), placements, pieces, spacing, cover.unit)
+            _write_sample(outputs.path("overlay", ".overlay.png"), placements, pieces, box, sample)
+        shutil.rmtree(folder)
     for other in sorted(out.glob(f".{glob.escape(image.name)}.tiles-*")):
         click.echo(f"{other} holds an unfinished run with other settings. Delete it unless that is to go on.", err=True)
     if as_json:
