@@ -164,16 +164,18 @@ def test_a_given_tolerance_holds_for_such_an_object_too():
     assert tools.find_objects(disc(50, 56), diameter=8, tol=5e-3).result.gap <= 5e-3
 
 
-@pytest.mark.parametrize("f", [DOTS, disc(30, 60), np.ones((1, 60)), np.zeros((60, 60))], ids=range(4))
+@pytest.mark.parametrize(
+    "f", [DOTS, disc(34, 200) | np.tile(disc(12, 20), (10, 10)), np.ones((1, 60)), np.zeros((60, 60))], ids=range(4)
+)
 def test_clumps_keep_the_usual_tolerance(f):
     assert tolerance_for(f.astype(float), TemplateBank([disc(15)], f.shape)) is None
 
 
-def test_a_wide_range_of_diameters_takes_fewer_sizes_and_longer_rounds():
+def test_a_wide_range_of_diameters_takes_fewer_sizes_and_fewer_rounds():
     posed = pose(np.tile(DOTS, (4, 4)), "rod", (5, 100))
     assert sum(map(len, posed.problem.K.templates)) <= 1.3 * tool_limits.TEMPLATE_ROWS.most
     assert posed.data["settings"]["diameters"] == pytest.approx((5, 100))
-    assert posed.solver.first_round == 100
+    assert (posed.solver.first_round, posed.data["settings"]["tol"]) == (100, 2e-3)
 
 
 def test_small_templates_do_not_pay_for_the_frames_of_large_ones(monkeypatch):

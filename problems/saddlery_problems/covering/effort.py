@@ -11,7 +11,14 @@ _TILING_GAP = 0.1
 _CELLS_A_TEMPLATE, _LEAST_CELL = 6, 3
 _FULL = 0.6
 """A cell with this share of foreground has only noise in it, and no edge."""
-_MANY_RUNS, _LONG_ROUND = 15_000, 100
+_MANY_ROWS, _LONG_ROUND = 15_000, 100
+_LOOSE_GAP = 2e-3
+"""A dense crowd has a little open area too, and still converges, so less than this is ignored. A large bank always
+takes it: its templates are near copies, and a smaller gap only shares x out among those."""
+
+
+def _is_large(bank: TemplateBank) -> bool:
+    return sum(map(len, bank.templates)) > _MANY_ROWS
 
 
 def tolerance_for(f: Floats, bank: TemplateBank) -> float | None:
@@ -25,11 +32,11 @@ def tolerance_for(f: Floats, bank: TemplateBank) -> float | None:
     rows, columns = (n // side for n in f.shape)
     cells = f[: rows * side].reshape(rows, side, f.shape[1]).mean(axis=1)[:, : columns * side]
     is_full = cells.reshape(rows, columns, side).mean(axis=2) > _FULL
-    is_open = ndimage.minimum_filter(is_full, 2 * round(length / side) + 1)
+    is_open = is_full if is_full.all() else ndimage.distance_transform_edt(is_full) > length / side
     tol = _TILING_GAP * int(is_open.sum()) / max(int(is_full.sum()), 1)
-    return tol if tol > WorkingSet.default_tol else None
+    return max(tol, _LOOSE_GAP) if tol > _LOOSE_GAP or _is_large(bank) else None
 
 
 def solver_for(bank: TemplateBank) -> str | WorkingSet:
-    """Each round prices every run of every template. Where that outweighs its iterations, longer rounds take fewer."""
-    return WorkingSet(_LONG_ROUND) if len(bank.runs.rows) > _MANY_RUNS else "auto"
+    """Each round prices every row of every template. Where that outweighs its iterations, longer rounds take fewer."""
+    return WorkingSet(_LONG_ROUND) if _is_large(bank) else "auto"
