@@ -11,13 +11,13 @@ import click
 
 from saddlery import registry
 from saddlery.commands.batch import Batch
-from saddlery.commands.options import shared_options
+from saddlery.commands.options import ranged, shared_options
 from saddlery.commands.outputs import Outputs
 from saddlery.commands.solving import Job, solving_command
 from saddlery.errors import SaddleryError
 from saddlery.threads import thread_count
 
-__all__ = ["Batch", "Job", "Outputs", "main", "shared_options", "solving_command"]
+__all__ = ["Batch", "Job", "Outputs", "main", "ranged", "shared_options", "solving_command"]
 
 
 def _show_warning(message: Warning | str, *details: object, **named: object) -> None:

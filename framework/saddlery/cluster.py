@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from saddlery.arrays import require_count
 from saddlery.errors import InputError
+from saddlery.limits import WORKERS
 from saddlery.threads import SETTING, sharing, thread_count
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def crew(workers: int | None = None, scheduler: Any = None) -> Iterator[Crew]:
         raise InputError('workers need Dask, which is an extra: pip install ".[cluster]" in a clone') from error
     with ExitStack() as stack:
         if workers is not None:
-            require_count(workers, "workers")
+            WORKERS.require(workers, "workers")
             share = max(thread_count() // workers, 1)
             stack.enter_context(_keeping_environment())
             local = LocalCluster(

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from saddlery.arrays import require_count, require_number
+from saddlery import deadline, limits
+from saddlery.arrays import require_number
 from saddlery.backend import Backend
 from saddlery.certificate import Certificate
 from saddlery.energy import Assessor, EnergyProblem, Problem
@@ -30,11 +31,11 @@ class Stopping:
     time_limit: float | None
 
     def __post_init__(self) -> None:
-        require_number(self.tol, "tol")
+        limits.TOLERANCE.require(self.tol, "tol")
         require_number(self.atol, "atol")
-        require_count(self.max_iterations, "max_iterations", least=0)
+        limits.ITERATIONS.require(self.max_iterations, "max_iterations")
         if self.time_limit is not None:
-            require_number(self.time_limit, "time_limit")
+            limits.SECONDS.require(self.time_limit, "time_limit")
 
     @property
     def seconds(self) -> float:
@@ -117,7 +118,9 @@ class Run:
 
     def begin(self, state: Any = None) -> None:
         """From the solver's first state, which the caller may have made already."""
-        if not self._check(self.solver.init(self.lowered) if state is None else state):
+        with deadline.within(self.stopping.time_limit):
+            state = self.solver.init(self.lowered) if state is None else state
+        if not self._check(state):
             raise SaddleryError(
                 "the objective is not a number at the start; check the data's scale, and test any function of your own "
                 "with saddlery.testing"
@@ -141,10 +144,15 @@ class Run:
         return f"{self.lowered.backend.description}{self._earlier_backends}"
 
     def step(self, limit: int) -> Any:
-        """The solver's next state."""
+        """The solver's next state, or the present one if the step is abandoned for running far past the time limit."""
         self.lowered.seconds_left = max(self.stopping.seconds - self.seconds(), 0.0)
-        with np.errstate(all="ignore"):
-            return self.solver.step(self.lowered, self.snapshot.state, limit)
+        try:
+            with np.errstate(all="ignore"), deadline.within(self.lowered.seconds_left):
+                return self.solver.step(self.lowered, self.snapshot.state, limit)
+        except deadline.OverdueError:
+            if self.stopping.time_limit is None:
+                raise  # this run is a part of another one's step
+            return self.snapshot.state
 
     def go(
         self, callback: Callable[[Record], object] | None = None, progress: bool = False, keeper: Keeper | None = None

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
+from saddlery import deadline
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
 from saddlery.choosing import choose_solver
@@ -62,7 +63,7 @@ def solve(
         solver: A name, "auto", or a solver with settings of your own.
         backend: A name, "auto", "opencl:DEVICE", or a backend. One that is named is used or refused.
         tol: By default 1e-4, or 5e-2 for `nesterov`.
-        time_limit: Seconds, tested at each check of the gap.
+        time_limit: Seconds, tested at each check of the gap. A step that runs well past it is abandoned.
         start: An earlier result to start from, both x and v.
         callback: Gets the record of each check. A true return value stops the run.
         progress: Show a bar, if standard error is a terminal.
@@ -83,6 +84,7 @@ def solve(
         problem = replace(problem, x0=start.x, v0=start.v)
     solver = choose_solver(solver, problem)
     stopping = Stopping(solver.default_tol if tol is None else tol, atol, max_iterations, time_limit)
+    stopping = replace(stopping, time_limit=deadline.allowance(time_limit))
     with ExitStack() as stack:
         saver = None
         if checkpoint is not None:

@@ -3,6 +3,7 @@
 import math
 from typing import Any, Generic, TypeVar
 
+from saddlery import deadline
 from saddlery.backend import Backend
 from saddlery.energy import EnergyProblem
 from saddlery.problem import SaddleProblem
@@ -35,4 +36,5 @@ class Workspace(Generic[P]):
         """Solve a convex part on the run's backend. Stopping short is no cause for a warning here."""
         from saddlery.solving import solve_part
 
+        deadline.require_time()
         return solve_part(part, solver, self.backend, tol, atol, max_iterations)

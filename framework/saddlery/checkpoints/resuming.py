@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from saddlery import archive, files, registry
+from saddlery import archive, deadline, files, registry
 from saddlery.arrays import require_type
 from saddlery.backend import Backend
 from saddlery.checkpoints import describing, states
@@ -115,6 +115,7 @@ def resumed(
     return run.problem, result, run.sequel
 
 
+@deadline.timed
 def resume(
     path: str | PathLike[str],
     problem: Problem | None = None,

@@ -31,6 +31,8 @@ class Batch(NamedTuple):
     """`name` and `source` are those of the joint outputs, as in `Job`."""
     inputs: Collection[str] = ()
     """Files that the jobs read besides their own. A stopped batch begins anew if one of them has changed."""
+    time_limit: float | None = None
+    """For each job, from the start of its function. A solving command fills it in."""
 
 
 def run_batch(

@@ -7,9 +7,11 @@ from contextlib import closing, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import click
 
+from saddlery import deadline
 from saddlery.cluster import Crew
 from saddlery.commands.batch import Batch, Run
 from saddlery.commands.ledger import Joint, Ledger
@@ -37,6 +39,11 @@ def folder_for(batch: Batch, out: Path) -> Path:
     """For the records and drafts of all runs of this command on these files, whatever their options."""
     command = click.get_current_context().info_name
     return out / f".batch-{_hash(command, batch.name, batch.source or sorted(map(_path_hash, batch.jobs)))}"
+
+
+def _timed_report(time_limit: float | None, *arguments: Any) -> Report:
+    with deadline.within(time_limit):
+        return Report.of_job(*arguments)
 
 
 class BatchRun:
@@ -81,7 +88,8 @@ class BatchRun:
             if kept := Report.kept_in(self._record(place)):
                 self._take(place, kept)
         due = [place for place in places if place not in self._reports and place not in self._failures]
-        tasks = [partial(Report.of_job, run, self._batch.jobs[self._names[k]], self._out, self._folder) for k in due]
+        report = partial(_timed_report, self._batch.time_limit, run)
+        tasks = [partial(report, self._batch.jobs[self._names[k]], self._out, self._folder) for k in due]
         with closing(crew.outcomes(tasks)) as outcomes:
             for index, outcome in outcomes:
                 if isinstance(outcome, Exception):

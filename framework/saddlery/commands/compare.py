@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from saddlery import registry
-from saddlery.commands.options import known, option
+from saddlery.commands.options import known, option, ranged
 from saddlery.commands.summary import echo_json, resumable
+from saddlery.limits import REPEATS
 
 
 def _samples() -> list[str]:
@@ -45,7 +46,7 @@ def _split(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...
 @option("tol", default=1e-4, help="The relative gap that every entrant must reach.")
 @option("time-limit", default=10.0, help="For each run.")
 @option("max-iterations", help="For each run.")
-@click.option("--repeats", type=click.IntRange(1), default=3, help="Runs of each entrant.")
+@click.option("--repeats", type=ranged(REPEATS), default=3, help="Runs of each entrant.")
 @option("out", help="The folder for the results. An unfinished comparison there goes on.")
 @option("workers")
 @option("scheduler")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from saddlery import registry
+from saddlery import deadline, registry
 from saddlery.commands.options import option
 from saddlery.commands.summary import conclude
 
@@ -20,6 +20,7 @@ from saddlery.commands.summary import conclude
 @option("json")
 @option("checkpoint", help="Save in this new file, and leave FILE as it is.")
 @option("checkpoint-every", help="Between saves.")
+@deadline.timed
 def resume_command(file: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """Go on with the run in FILE, with its own settings unless others are given.
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from saddlery import registry
+from saddlery import deadline, registry
 from saddlery.commands.batch import Batch, run_batch
 from saddlery.commands.options import option, shared_options
 from saddlery.commands.outputs import Outputs, names_in, staged, try_writing
@@ -57,12 +57,14 @@ class SolvingCommand(click.Command):
         shared = {parameter.name: own.pop(parameter.name) for parameter in _shared_parameters()}
         out, as_json, workers, scheduler = map(shared.pop, ("out", "as_json", "workers", "scheduler"))
         assert self.callback is not None
+        ctx.with_resource(deadline.within(shared["time_limit"]))
         work = ctx.invoke(self.callback, **own)
         setting = str(ctx.info_name), out, shared
         if isinstance(work, Batch):
             if any(shared[name] is not None for name in ("checkpoint", "checkpoint_every", "keep_every")):
                 raise click.UsageError("a checkpoint holds one run, so its options go with a single input file")
             run = partial(self._draft if workers is None and scheduler is None else _draft_by_name, *setting)
+            work = work._replace(time_limit=shared["time_limit"])
             run_batch(work, out, as_json, workers, scheduler, [ctx.info_name, sorted((own | shared).items())], run)
         if workers or scheduler:
             click.echo("This input is one task, so it is solved here and not on workers.", err=True)

@@ -28,6 +28,8 @@ from saddlery.threads import SETTING, thread_count
 _JUDGE = "scipy"
 _PREPARING = 60.0
 """Seconds beyond the time limit that starting, compiling, setting up or judging may take."""
+_LONGEST_POLL = 2e6
+"""Seconds. The system counts a wait in milliseconds, in 31 bits."""
 _GRACE = 2.0
 """Seconds by which a step may overrun, beyond a fifth of the time limit."""
 
@@ -146,7 +148,7 @@ def outcomes(
     now, allowed = Outcome("failed", []), stopping.seconds + _PREPARING
     try:
         while repeats:
-            if not pipe.poll(None if allowed == math.inf else max(allowed, 0)):
+            if not pipe.poll(None if allowed > _LONGEST_POLL else max(allowed, 0)):
                 yield now._replace(status=Status.TIME_LIMIT.value, error="it did not return in time, and was ended")
                 return
             kind, content = pipe.recv()

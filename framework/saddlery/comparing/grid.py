@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from tqdm import tqdm
 
 from saddlery import archive, files, registry
-from saddlery.arrays import require_count, require_type
+from saddlery.arrays import require_type
 from saddlery.backend import Backend
 from saddlery.checkpoints.describing import described, described_problem
 from saddlery.choosing import choose_solver, fitting_solvers
@@ -25,6 +25,7 @@ from saddlery.comparing.entrant import Outcome, outcomes
 from saddlery.comparing.results import Comparison, Entry, entry_of, environment
 from saddlery.energy import Problem
 from saddlery.errors import InputError
+from saddlery.limits import REPEATS
 from saddlery.loop import Stopping
 from saddlery.solvers import Method
 
@@ -165,7 +166,7 @@ def compare(
         workers, scheduler: Run entrants side by side in this many processes, or on a Dask cluster or `Client`.
     """
     stopping = Stopping(tol, atol, max_iterations, time_limit)
-    require_count(repeats, "repeats")
+    REPEATS.require(repeats, "repeats")
     cells = list(_cells(problems, solvers, backends, stopping))
     order = {cell.key: place for place, cell in enumerate(cells)}
     store = None if out is None else Path(out, "comparison.h5")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from saddlery import deadline
 from saddlery.arrays import Array, Floats, Namespace
 from saddlery.backend import Backend
 from saddlery.embedding.factors import factorised
@@ -82,6 +83,7 @@ def _conjugate_gradients(A: sparse.csr_array, backend: Backend, dim: int) -> Cal
         for _ in range(_CG_ITERATIONS):
             if not size > enough:
                 break
+            deadline.require_time()
             image = run(scaled, times(direction), 1.0)
             step = size / dot(direction, image)
             Y, residual = run(_added, Y, direction, step), run(_added, residual, image, -step)
@@ -150,6 +152,7 @@ class Splitting:
             self._r = r
         fixed, Y, d, b = backend.asarray(np.ascontiguousarray((r * self._root * T).T)), iterate.Y, iterate.d, iterate.b
         for _ in range(count):
+            deadline.require_time()
             Y = self._solve(run(_added, fixed, M.adjoint(run(_difference, d, b)), self._lam), Y)
             d, b = run(_shrink, M.apply(Y), b, self._reach)
         return Iterate(iterate.iteration + count, Y, d, b, run(scaled, b, self._lam))

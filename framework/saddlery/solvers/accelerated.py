@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from saddlery import deadline
 from saddlery.arrays import Array, Namespace, require_count
 from saddlery.functions import L1, Conjugate, Function, GroupL2
 from saddlery.lowered import Lowered, Point
@@ -90,6 +91,7 @@ class Accelerated(Solver[AcceleratedState]):
         """
         run, K = lowered.backend.run, lowered.K
         for tau, share in zip(taus, [rho] * (len(taus) - 1) + [1.0], strict=False):
+            deadline.require_time()
             x, reflected = run(_descend, lowered.g, x, K.adjoint(v), tau, share)
             v = run(_ascend, lowered.h, v, K.apply(reflected), product / tau, share)
         return x, v

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from saddlery import deadline
 from saddlery.arrays import Array, Namespace, require_count, require_number
 from saddlery.functions import Function
 from saddlery.lowered import Lowered, Point
@@ -57,6 +58,7 @@ class FPD(Solver[FPDState]):
         x, y, v = state.x, state.y, state.v
         count = min(self.check_every, limit)
         for _ in range(count):
+            deadline.require_time()
             v = run(ascend, lowered.h, v, L.apply(x), state.tau_d)
             y, x = run(_descend, lowered.g, y, L.adjoint(v), state.tau_p)
         return FPDState(state.iteration + count, x, y, v, state.tau_p, state.tau_d)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from saddlery import deadline
 from saddlery.arrays import Array, Floats, Namespace, require_count
 from saddlery.backend import Backend, LinearMap
 from saddlery.functions import Function
@@ -123,6 +124,7 @@ class Halpern(Solver[HalpernState]):
 
         count, z = min(self.check_every, limit), state.z
         for k in range(state.k, state.k + count):
+            deadline.require_time()
             before, z = z, advance(z, state.z0, (k + 1) / (k + 2))
         Tz = advance(before, before, 0.5)  # halfway to its reflection, so no further kernel is needed
         moved = replace(state, iteration=state.iteration + count, k=state.k + count, z=z, Tz=Tz)

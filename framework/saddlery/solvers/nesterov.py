@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from saddlery import deadline
 from saddlery.arrays import Array, Namespace, Shape, require_count
 from saddlery.functions import Function, Linear
 from saddlery.lowered import Lowered, Point, scaled
@@ -95,6 +96,7 @@ class Nesterov(Solver[NesterovState]):
         x, y, v_mean, g_sum = state.x, state.y, state.v_mean, state.g_sum
         count = min(self.check_every, limit, state.N + 1 - state.k)
         for k in map(float, range(state.k, state.k + count)):
+            deadline.require_time()
             v, v_mean = run(_dual, lowered.h, L.apply(y), v_mean, state.mu, k)
             x, y, g_sum = run(_primal, lowered.g, L.adjoint(v), y, g_sum, state.mu / state.norm**2, k)
         return replace(

@@ -119,3 +119,23 @@ def test_bad_input():
         create_problem("deblurring", CLEAN, -np.ones((3, 3)), 0.1)
     with pytest.raises(InputError, match="weight"):
         create_problem("denoising", CLEAN, 0)
+
+
+@pytest.mark.parametrize("option", ["denoise --weight", "deblur --sigma", "two-phase --means 0"])
+@pytest.mark.parametrize("value", ["nan", "inf", "1e300", "-1e300"])
+def test_an_absurd_number_is_refused_by_its_options_name(option, value):
+    assert f"Invalid value for '{option.split()[1]}'" in saddlery(f"{option} {value}", code=2)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_weight_far_above_the_contrast_is_refused(name):
+    with pytest.raises(InputError, match="the weight over the image's contrast"):
+        create_problem(name, *PROBLEMS[name][:-1], 1e20)
+
+
+def test_a_kernel_costs_only_within_its_black_rim():
+    point = np.random.default_rng(0).random((5, 7))
+    blurs = [create_problem("deblurring", CLEAN, np.pad(point, rim), 0.1).K.operators[0] for rim in (0, 30)]
+    np.testing.assert_allclose(blurs[0].kernel, blurs[1].kernel)
+    with pytest.raises(InputError, match="from 1 to 1,681; got 2025"):
+        create_problem("deblurring", CLEAN, np.tri(45), 0.1)

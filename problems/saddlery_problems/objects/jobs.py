@@ -137,7 +137,8 @@ class Cover:
         data = {"found": found, "levels": viewable(picture.pixels), "file_name": image.name, "inferred": inferred}
         data |= {"is_range": isinstance(self.diameter, tuple), "bar": picture.bar}
         source = fingerprint(picture.pixels, picture.spacing)
-        return Job(problem, output_name(name or image.name, self.choices), data, atol, source, inputs, solver)
+        tol = found["settings"].get("tol")
+        return Job(problem, output_name(name or image.name, self.choices), data, atol, source, inputs, solver, tol)
 
     def _without_companions(self, found: list[Path]) -> list[Path]:
         others = {path.resolve() for path in (*map(self._companion, found), *self.templates) if path}

@@ -18,9 +18,11 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from saddlery import ConvergenceWarning, InputError, Status, archive, files
-from saddlery.arrays import Floats, Indices, require_count, require_number
+from saddlery.arrays import Floats, Indices
 from saddlery.cluster import Crew, crew
+from saddlery.limits import TOLERANCE
 from saddlery.result import SUCCESSES, relative_gap
+from saddlery_problems import limits
 from saddlery_problems.covering.model import problem_on
 from saddlery_problems.covering.solution import excess_over
 from saddlery_problems.tiling.layout import Box, Layout
@@ -151,14 +153,14 @@ def cover_tiles(
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
     started = perf_counter()
-    require_number(tol, "tol")
+    TOLERANCE.require(tol, "tol")
     choices = {"channel": channel, "page": page, "time": time, "series": series}
     source = Source.of(Path(foreground).resolve(), **choices).with_levels(levels)
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
     tiling = Tiling(source, Box(0, 0, *source.shape), checked, float(mu), float(tol), backend)
     reach = max(tiling.reach, 2)
     tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
-    require_count(tile, "tile")
+    limits.TILE.require(tile, "tile")
     if (layout := Layout(tiling.whole.shape, tile)).shortest < _LEAST_TILE * reach and len(layout.tiles) > 1:
         raise InputError(
             f"these templates need tiles of {_LEAST_TILE * reach} pixels, but a limit of {tile} cuts this image evenly "

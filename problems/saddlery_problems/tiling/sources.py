@@ -11,6 +11,7 @@ import numpy as np
 
 from saddlery import InputError
 from saddlery.arrays import Floats, real_array
+from saddlery_problems import limits
 from saddlery_problems.images.decoding import Samples, decoded, has_alpha, matte_of, on_matte
 from saddlery_problems.images.formats import all_series, files_of, opened
 from saddlery_problems.images.ngff import is_zarr
@@ -77,8 +78,8 @@ class Source:
             return cls(path, choices, plane.shape, spacing_along(stack, "YX"), matte)
 
     def with_levels(self, levels: tuple[float, float]) -> Self:
-        if not (np.isfinite(levels).all() and len(set(levels)) == len(levels) == 2):
-            raise InputError(f"levels must be two different numbers; got {levels!r}")
+        if any(map(limits.PIXEL_VALUE.objection, levels)) or not len(set(levels)) == len(levels) == 2:
+            raise InputError(f"levels must be two different numbers from {limits.PIXEL_VALUE}; got {levels!r}")
         return replace(self, ground=float(levels[0]), objects=float(levels[1]))
 
     def _values(self, plane: Plane, colour: int | str | None, box: Box) -> Floats:

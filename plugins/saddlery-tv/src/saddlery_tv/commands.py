@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from saddlery.cli import Job, solving_command
+from saddlery.cli import Job, ranged, solving_command
+from saddlery_tv import limits
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_POSITIVE = click.FloatRange(0, min_open=True)
 
 
 def _with_image(command: Callable[..., Job]) -> Callable[..., Job]:
     samples = click.Choice(["camera", "coins", "cell", "coffee", "text"])
     command = click.option(
-        "--weight", type=_POSITIVE, help="Of the total variation; more is smoother.  [default: estimated]"
+        "--weight", type=ranged(limits.WEIGHT), help="Of the total variation; more is smoother.  [default: estimated]"
     )(command)
     command = click.option("--sample", type=samples, help="An image of scikit-image's, in place of IMAGE.")(command)
     return click.argument("image", required=False, type=_FILE)(command)
@@ -48,8 +48,12 @@ def denoise(image: Path | None, sample: str | None, weight: float | None) -> Job
 
 @solving_command("deblur", "saddlery_tv.pictures:write_restored", short_help="Undo a known blur, by total variation.")
 @_with_image
-@click.option("--sigma", type=click.FloatRange(0.1, 100), help="The blur is a Gaussian of this many pixels.")
-@click.option("--kernel", type=_FILE, help="The blur is this picture of a point, on black.")
+@click.option("--sigma", type=ranged(limits.SIGMA), help="The blur is a Gaussian of this many pixels.")
+@click.option(
+    "--kernel",
+    type=_FILE,
+    help=f"The blur is this picture of a point, on black. The point may span {limits.TAPS} pixels.",
+)
 def deblur(
     image: Path | None, sample: str | None, weight: float | None, sigma: float | None, kernel: Path | None
 ) -> Job:
@@ -69,7 +73,9 @@ def deblur(
     "two-phase", "saddlery_tv.pictures:write_mask", short_help="Split an image into a dark and a bright phase."
 )
 @_with_image
-@click.option("--means", type=(float, float), metavar="BLACK WHITE", help="The phases' levels.  [default: by Otsu]")
+@click.option(
+    "--means", type=ranged(limits.MEAN), nargs=2, metavar="BLACK WHITE", help="The phases' levels.  [default: by Otsu]"
+)
 def two_phase(image: Path | None, sample: str | None, weight: float | None, means: tuple[float, float] | None) -> Job:
     """Segment IMAGE by brightness, with short boundaries. Writes NAME.mask.png."""
     from saddlery_tv import problems
@@ -77,7 +83,7 @@ def two_phase(image: Path | None, sample: str | None, weight: float | None, mean
     channels, _, name, source = _read(image, sample)
     f = channels.mean(axis=0)
     means = means or problems.phase_means(f)
-    if means[0] == means[1]:
-        raise click.BadParameter("the two levels must differ", param_hint="--means")
+    if limits.WEIGHT.objection((means[1] - means[0]) ** 2):
+        raise click.BadParameter("the two levels must differ, by 1e-30 to 1e30", param_hint="--means")
     weight = weight or (means[1] - means[0]) ** 2
     return Job(problems.segmentation(f, weight, means), name, {"weight": weight, "means": means}, source=source)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from skimage.filters import threshold_otsu
 
 from saddlery import InputError, SaddleProblem
-from saddlery.arrays import Floats, real_array, require_number
+from saddlery.arrays import Floats, real_array
 from saddlery.functions import Blocks, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import Convolution, GridDifferences, Scaled, Stack
+from saddlery_tv import limits
 
 _BALANCE = 8**-0.5
 """Scales the gradient beside a blur to the same norm, which takes the fewest iterations."""
@@ -19,16 +20,28 @@ _BALANCE = 8**-0.5
 def _checked(image: ArrayLike, weight: float) -> tuple[Floats, GridDifferences]:
     """The image, and its gradient operator."""
     f = real_array(image, "the image")
-    require_number(weight, "the weight", positive=True)
+    limits.WEIGHT.require(weight, "the weight")
     if f.ndim not in (2, 3):
         raise InputError(f"the image must be (rows, columns) or (channels, rows, columns); its shape is {f.shape}")
     return f, GridDifferences(f.shape, axes=(-2, -1))
 
 
+def _require_in_scale(weight: float, contrast: float) -> None:
+    if contrast:
+        limits.WEIGHT_SHARE.require(weight / float(contrast), "the weight over the image's contrast")
+
+
 def denoising(image: ArrayLike, weight: float) -> SaddleProblem:
     """Minimise |x - image|² / 2 + weight TV(x)."""
     f, gradient = _checked(image, weight)
+    _require_in_scale(weight, np.ptp(f))
     return SaddleProblem(SquaredL2(centre=f), gradient, Conjugate(GroupL2(weight)), x0=f)
+
+
+def _without_rim(taps: Floats) -> Floats:
+    """With the same centre. Zeros would cost as much as any other taps."""
+    reaches = (np.abs(at - n // 2).max(initial=0) for at, n in zip(taps.nonzero(), taps.shape, strict=True))
+    return taps[tuple(slice(n // 2 - r, n // 2 + r + 1) for r, n in zip(reaches, taps.shape, strict=True))]
 
 
 def deblurring(image: ArrayLike, kernel: ArrayLike, weight: float) -> SaddleProblem:
@@ -37,10 +50,13 @@ def deblurring(image: ArrayLike, kernel: ArrayLike, weight: float) -> SaddleProb
     blur is the weighted mean under the kernel, of those pixels that lie inside the image.
     """
     f, gradient = _checked(image, weight)
+    _require_in_scale(weight, np.ptp(f))
     taps = real_array(kernel, "the kernel")
     if not taps.size or taps.min() < 0:
         raise InputError("the kernel must not be empty or have negative entries")
-    blur = Convolution(taps / (taps.sum() or 1), f.shape)
+    blur = Convolution(_without_rim(taps) / (taps.sum() or 1), f.shape)
+    what = "the kernel's height times its width within its black rim, or their sum if it is separable,"
+    limits.TAPS.require(sum(one.size for one in blur.passes), what)
     inside = blur.apply(np.ones(f.shape))
     if not inside.all():
         raise InputError("the kernel lies wholly outside the image at some pixels; centre it")
@@ -63,7 +79,10 @@ def segmentation(image: ArrayLike, weight: float, means: tuple[float, float] | N
     """
     f, gradient = _checked(image, weight)
     a, b = means or phase_means(f)
+    for mean in a, b:
+        limits.MEAN.require(mean, "each of the means")
     cost = (f - b) ** 2 - (f - a) ** 2
+    _require_in_scale(weight, np.abs(cost).max())
     return SaddleProblem(
         Linear(cost, 0, 1, constant=(f - a) ** 2), gradient, Conjugate(GroupL2(weight)), x0=np.where(cost < 0, 1.0, 0.0)
     )
