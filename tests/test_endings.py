@@ -61,8 +61,9 @@ def test_the_value_of_an_ignored_pixel_does_not_matter(function, weight):
 @pytest.mark.parametrize("offset", [1e11, 1e12, 1e13, 1e14])
 def test_bounds_stay_true_where_rounding_swamps_the_tolerance(offset):
     optimum = solve(denoising(IMAGE + offset - offset), tol=1e-9).primal
-    with pytest.warns(ConvergenceWarning, match="stalled"):
+    with stopping_early():
         result = solve(denoising(IMAGE + offset))
+    assert result.status is (Status.STALLED if result.dual > 0 else Status.ZERO)
     assert all(record.dual <= optimum <= record.primal for record in result.history)
     assert result.gap == (result.primal - result.dual) / result.primal
 

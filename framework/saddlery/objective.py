@@ -8,8 +8,8 @@ import numpy as np
 from saddlery.arrays import Floats
 from saddlery.functions import Conjugate, Function
 
-_NUDGE = 4
-"""In units of the precision. One operation is off by at most a half."""
+_MARGIN = 4
+"""The factor on each rounding error that is seen or expected."""
 _TRIALS = 3
 
 
@@ -33,25 +33,33 @@ class Objective(NamedTuple):
 
     @np.errstate(all="ignore")
     def rounding(self, z: Floats, multipliers: Floats, precision: float) -> Rounding:
-        """From what the terms change by when z moves in its last digits.
+        """From what the terms change by when z and its image move in their last digits.
 
         Each element moves by a share of its own size, so the estimate does not depend on the units of any row or
-        column. Where that takes the image out of the conjugate's domain, `multipliers` price the move.
+        column. The image's own error shows in how far it changes when z is scaled and the image is scaled back.
         """
-        y = self.image(z)
+        y, random = self.image(z), np.random.default_rng(0)
         own, other = self.own.value(np, z), self.other.conjugate(np, y)
-        random, error, resolution = np.random.default_rng(0), 0.0, 0.0
+
+        def of_image(move: Floats) -> float:
+            """Where the move leaves the conjugate's domain, the multipliers price it."""
+            changes = [self.other.conjugate(np, near) - other for near in (y + move, y - move)]
+            outside = 0.0 if np.isfinite(changes).all() else _finite_sum(multipliers * move)
+            return max(map(_finite_sum, changes)) + outside
+
+        noise = precision * np.abs(y)
+        for factor in random.uniform(1, 2, 2 * _TRIALS):
+            noise = np.maximum(noise, np.abs(self.image(factor * z) / factor - y))
+        error = resolution = 0.0
         for _ in range(_TRIALS):
-            nudge = _NUDGE * precision * z * random.normal(size=z.shape)
+            size = _MARGIN * precision * random.normal(size=z.shape)
+            nudge = (z * (1 + np.abs(size)) - z) * np.sign(size)  # a whole number of ulps, in either direction
             ahead, behind = (self.own.value(np, near) - own for near in (z + nudge, z - nudge))
             slope = _finite_sum(ahead - behind) / 2  # z itself is exact, so a kink or a curve there is no error
-            for near, own_change in (z + nudge, ahead), (z - nudge, behind):
-                change = self.other.conjugate(np, moved := self.image(near)) - other
-                outside = 0.0 if np.isfinite(change).all() else _finite_sum(multipliers * (moved - y))
-                of_image = _finite_sum(change) + outside
-                error, resolution = max(error, of_image + slope), max(resolution, of_image + _finite_sum(own_change))
-        of_sums = _NUDGE * precision * (_finite_sum(own) + _finite_sum(other))
-        return Rounding(error + of_sums, resolution + of_sums)
+            error = max(error, slope + of_image(_MARGIN * noise * random.choice([-1, 1], y.shape)))
+            resolution = max(resolution, _finite_sum(ahead) + _finite_sum(behind) + of_image(self.image(nudge)))
+        error += _MARGIN * precision * (_finite_sum(own) + _finite_sum(other))
+        return Rounding(error, max(error, resolution))
 
     @np.errstate(all="ignore")
     def violation(self, z: Floats) -> float:
