@@ -200,6 +200,30 @@ def test_a_function_that_is_no_sum_of_terms_gets_one_step(backend, is_spread):
         solve(problem, "working-set")
 
 
+@dataclass(frozen=True, eq=False)
+class Ball(Function):
+    radius: float
+
+    def value(self, xp, x):
+        return xp.where(xp.sum(x * x, keepdims=True) > self.radius**2 * (1 + 1e-12), np.inf, 0.0)
+
+    def conjugate(self, xp, y):
+        return self.radius * xp.sqrt(xp.sum(y * y, keepdims=True))
+
+    def prox(self, xp, x, step):
+        return x * xp.minimum(1, self.radius / xp.sqrt(xp.sum(x * x)))
+
+
+@pytest.mark.parametrize("radius", [1e-40, 1e-6, 1, 1e4, 1e40])
+def test_a_ball_is_no_sum_of_terms_in_any_units(radius):
+    assert not Ball(radius).is_separable((8,))
+
+
+def test_units_in_which_squares_underflow_are_refused():
+    with pytest.raises(InputError, match="centre has a magnitude of 1e-170"):
+        denoising(1e-170 * IMAGE)
+
+
 @pytest.mark.parametrize("kind", FUNCTIONS)
 @given(data=st.data())
 def test_built_in_functions_are_sums_of_terms(kind, data):

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Array, Indices, Namespace, Shape, real_array, require_type
+from saddlery.arrays import Array, Floats, Indices, Namespace, Shape, real_array, require_type
 from saddlery.errors import InputError
 from saddlery.parts import Part
 
@@ -21,6 +21,13 @@ ROUNDING = 1e-13
 def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
     """0 where `size` is within `limit`, infinite elsewhere."""
     return xp.where(size > limit * (1 + ROUNDING), math.inf, 0 * size)
+
+
+def _require_magnitude(array: Floats, name: str) -> None:
+    """Beyond these limits squares underflow or overflow, and a certificate would not notice the first."""
+    largest = max(array.max(initial=0), -array.min(initial=0))
+    if largest and not 1e-100 <= largest <= 1e100:
+        raise InputError(f"{name} has a magnitude of {largest:.0e}; take units in which it is from 1e-100 to 1e100")
 
 
 class Function(Part, ABC):
@@ -38,6 +45,8 @@ class Function(Part, ABC):
             if field.type in (Array, "Array", float, "float"):
                 label, is_bound = f"{type(self).__name__}'s {field.name}", field.name in ("lower", "upper")
                 array = real_array(getattr(self, field.name), label, infinite=is_bound)
+                if not is_bound:
+                    _require_magnitude(array, label)
                 vars(self)[field.name] = array if array.ndim else float(array)
 
     @abstractmethod
@@ -137,7 +146,9 @@ class Function(Part, ABC):
         size = shape[0] if self.grouped else 1
         groups = math.prod(shape) // size
         columns = np.arange(8) % groups + groups * np.arange(size)[:, None]
-        x = np.sin(1.0 + np.arange(columns.size)).reshape(columns.shape) * 10.0 ** np.array([0, 3, -3, -1] * 2)
+        x = np.sin(1.0 + np.arange(columns.size)).reshape(columns.shape) * 10.0 ** np.array(
+            [0, 30, -3, -1, 0, 3, 1, -30]
+        )
 
         def formulas(places: slice) -> list[Array]:
             part, at = self.restrict(columns[:, places], shape), x[:, places]
@@ -146,7 +157,9 @@ class Function(Part, ABC):
         try:
             with np.errstate(all="ignore"):
                 pairs = zip(formulas(slice(None)), formulas(slice(2, None, 2)), strict=True)
-                return all(np.allclose(whole[:, 2::2], some, 1e-12, 0, equal_nan=True) for whole, some in pairs)
+                return all(
+                    some.shape[1] == 3 and np.allclose(whole[:, 2::2], some, 1e-12, 0, True) for whole, some in pairs
+                )
         except Exception:  # the formulas need the whole variable, or give a single number
             return False
 

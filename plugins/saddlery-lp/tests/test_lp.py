@@ -49,6 +49,17 @@ def test_endings_are_true_in_any_units(solver):
     check_endings(solver, examples=100)
 
 
+@pytest.mark.filterwarnings("ignore::saddlery.ConvergenceWarning")
+@pytest.mark.parametrize(("mass", "price"), [(1e-12, 1), (1e-6, 1e9), (1e9, 1), (1, 1e-12)])
+def test_transport_in_any_units(solver, mass, price):
+    cost, shares = np.random.default_rng(0).random(36), np.full(12, 1 / 6)
+    sums = np.vstack([np.kron(np.eye(6), np.ones(6)), np.kron(np.ones(6), np.eye(6))])
+    problem = SaddleProblem(Linear(price * cost, 0), Matrix(sums), Conjugate(Box(mass * shares, mass * shares)))
+    plan = solve(problem, solver).x / mass
+    assert sums @ plan == pytest.approx(shares, rel=1e-4)
+    assert cost @ plan == pytest.approx(linprog(cost, A_eq=sums, b_eq=shares).fun, rel=2e-4)
+
+
 def test_an_optimum_of_zero_ends(solver):
     result = solve(SaddleProblem(Box(-5, 5), Matrix(A), Conjugate(L1(1, A @ B[:7]))), solver)
     assert result.status is Status.ZERO

@@ -10,6 +10,7 @@ from scipy import sparse
 from saddlery import SaddleProblem
 from saddlery.arrays import Array, Floats, Shape
 from saddlery.functions import L1, Blocks, Box, Conjugate, Function, Linear, Simplex
+from saddlery_lp.scaling import scaling
 
 
 class _Form(NamedTuple):
@@ -78,6 +79,7 @@ class Program:
     """The least cost·w with lower <= w <= upper and A w = b, or >= b in the rows `above`, or <= b in those `below`.
 
     It minimises g(x) + h*(Kx). Its first rows tie Kx to the variables of h*, and their multipliers are -v.
+    All its numbers are in the units that `scaling` chooses.
 
     Where h is `Linear`, it leaves out the rows whose v is fixed, and the columns that no v in h's box can lift off
     their lower bound. That is most of a covering problem, and PDLP would not find it out.
@@ -112,6 +114,10 @@ class Program:
         blocks = [[A[:, columns][rows], -h.M], [sparse.csc_array(g.sums)[:, columns], None], [None, h.sums]]
         self.A = sparse.block_array(blocks, format="csc")
         self.b = np.r_[h.offset - (K @ g.offset + A @ self._w)[rows], np.ones(groups)]
+        self._units = units = scaling(self.A, self.b, self.cost, self.lower, self.upper)
+        self.A = sparse.csc_array(sparse.diags_array(units.rows) @ self.A @ sparse.diags_array(units.columns))
+        self.b, self.cost = units.rows * self.b, units.cost * units.columns * self.cost
+        self.lower, self.upper = self.lower / units.columns, self.upper / units.columns
 
     def tightened(self, primal: float, dual: float) -> Self:
         """A copy whose optimum stays inside the primal and the dual constraints by these relative margins."""
@@ -125,6 +131,7 @@ class Program:
 
     def points(self, solution: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
         """x and v."""
+        solution, multipliers = solution * self._units.columns, multipliers * self._units.rows / self._units.cost
         w, v = self._w.copy(), self._v.copy()
         w[self._columns], v[self._rows] = solution[: self._columns.sum()], -multipliers[: self._rows.sum()]
         return (self._g.M @ w + self._g.offset).reshape(self._shapes[0]), v.reshape(self._shapes[1])

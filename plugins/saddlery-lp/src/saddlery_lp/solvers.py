@@ -86,9 +86,7 @@ class _LinearProgramSolver(Solver[State]):
         except SaddleryError as error:
             if state.iteration:  # there is no room inside, or no more accuracy to be had
                 return state
-            raise SaddleryError(
-                f"{error} That is its own verdict, which data in very unequal units can cause."
-            ) from None
+            raise SaddleryError(f"{error} That is its own verdict, which extreme data can cause.") from None
         if not answer.iterations:
             return state
         x, v = _programs[lowered].points(answer.w, answer.multipliers)
