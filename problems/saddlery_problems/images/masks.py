@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from skimage import measure
 
 from saddlery import InputError
-from saddlery_problems.images.decoding import coloured, stored
+from saddlery_problems.images.decoding import Samples, coloured, stored
 from saddlery_problems.images.formats import all_series
+from saddlery_problems.images.labels import border_of, may_be_labels, pattern_of
 from saddlery_problems.images.pictures import read_image
-from saddlery_problems.images.stacks import Pixels, Plane, chosen, chosen_indices, chosen_series, full_scale, planes_at
+from saddlery_problems.images.probabilities import is_whole, require_labels_or_probabilities, scale_of
+from saddlery_problems.images.stacks import Pixels, Plane, chosen, chosen_indices, chosen_series, planes_at
 
 _OPTION = "--foreground-class"
 
@@ -27,18 +28,20 @@ class Foreground(NamedTuple):
 
 def _are_classes(indices: Pixels, palette: Pixels, is_named: bool) -> bool:
     """Whether a palette only displays numbered classes. A paint program numbers its colours in any order."""
-    starts_with_ground = not palette[0, :3].any() or np.bincount(_border(indices)).argmax() == 0
-    return bool(is_named or starts_with_ground) and _is_flat(indices)
+    starts_with_ground = not palette[0, :3].any() or np.bincount(border_of(indices)).argmax() == 0
+    return bool(is_named or starts_with_ground) and may_be_labels(indices)
 
 
-def _values(plane: Plane, path: Path, is_named: bool, most: float) -> Pixels:
-    """All the plane's samples. Of one with a palette, the indices if they are classes up to `most`, or else colours."""
+def _values(plane: Plane, path: Path, is_named: bool, most: float) -> Samples:
+    """All the plane's samples, however grey is shown. A palette gives its indices if they are classes up to `most`."""
     samples = stored(plane, path)
+    if plane.photometric == "white-is-zero":
+        return samples
     if plane.palette is not None and samples.pixels.max() <= most:
         indices = samples.pixels[..., :1].astype(np.uint8)
         if _are_classes(indices[..., 0], plane.palette, is_named):
-            return indices
-    return coloured(plane._replace(samples=None), samples).pixels
+            return samples._replace(pixels=indices)
+    return coloured(plane._replace(samples=None), samples)
 
 
 def _planes(
@@ -49,14 +52,17 @@ def _planes(
     is_named: bool = False,
     most: float = math.inf,
     takes_all_times: bool = False,
-) -> Pixels:
+) -> Samples:
     """Shaped (T, Z, C, rows, columns, samples). A choice applies only if the file has several to choose from."""
     with all_series(path) as stacks:
         stack = chosen_series(stacks, series if len(stacks) > 1 else None, path)
         choices = ({} if takes_all_times else {"T": time}) | ({} if page is None else {"Z": page})
         indices = chosen_indices(stack, path, **{axis: at for axis, at in choices.items() if stack.sizes[axis] > 1})
-        planes = np.stack([_values(plane, path, is_named, most) for plane in planes_at(stack, indices, path)])
-    return planes.reshape(*(1 if axis in indices else size for axis, size in stack.sizes.items()), *planes.shape[1:])
+        values, whites = zip(
+            *(_values(one, path, is_named, most) for one in planes_at(stack, indices, path)), strict=True
+        )
+    sizes = (1 if axis in indices else size for axis, size in stack.sizes.items())
+    return Samples(np.stack(values).reshape(*sizes, *values[0].shape), max(whites))
 
 
 def _layers(planes: Pixels, shape: tuple[int, ...], bar: int, path: Path) -> Pixels:
@@ -73,52 +79,53 @@ def _layers(planes: Pixels, shape: tuple[int, ...], bar: int, path: Path) -> Pix
     return layers[..., : shape[-2], :, :]
 
 
-def _border(values: Pixels) -> Pixels:
-    return np.concatenate([values.take([0, -1], axis).ravel() for axis in range(values.ndim)])
-
-
 def _rarer_at_border(classes: dict[int, Pixels]) -> int:
-    return min(classes, key=lambda key: (_border(classes[key]).mean(), classes[key].mean()))
-
-
-def _is_flat(codes: Pixels) -> bool:
-    """A label image has few values, or about one region for each. In a probability map most regions are specks."""
-    if (values := len(np.unique(codes))) <= 16:
-        return True
-    areas = np.bincount(measure.label(codes, connectivity=1).ravel())[1:]
-    return len(areas) <= 4 * values and bool(np.median(areas) > 2)
+    return min(classes, key=lambda key: (border_of(classes[key]).mean(), classes[key].mean()))
 
 
 def _colour_codes(layers: Pixels) -> Pixels:
     """A number for each colour, and 0 for the commonest at the border."""
     digits = np.uint64(2**16) ** np.arange(layers.shape[-1], dtype=np.uint64)
     codes = np.unique_inverse(layers @ digits).inverse_indices + 1
-    return np.where(codes == np.bincount(_border(codes)).argmax(), 0, codes)
+    return np.where(codes == np.bincount(border_of(codes)).argmax(), 0, codes)
 
 
-def _from_layers(layers: Pixels, which: int | None, path: Path) -> tuple[Pixels, int | None]:
-    """A layer for each class, whose probabilities have the same sum everywhere; or else a mask in colours."""
+def _from_layers(layers: Pixels, white: float, which: int | None, path: Path) -> tuple[Pixels, int | None]:
+    """A layer for each class, with its probability or its mask; or else a mask in colours."""
     count, total = layers.shape[-1], layers.sum(axis=-1, dtype=np.float32)
-    is_map = np.ptp(total) <= 0.02 * total.max()
+    is_map = np.ptp(total) <= 0.02 * total.max()  # classes that exclude each other have the same sum everywhere
     is_picture = which is None and not is_map and count <= 4 and layers.dtype.kind == "u"
-    if is_picture and _is_flat(codes := _colour_codes(layers)):
+    if is_picture and may_be_labels(codes := _colour_codes(layers)):
         return codes != 0, None
     used = {place + 1: layers[..., place] for place in range(count) if layers[..., place].any()}
     if which is None and is_map and (count == 2 or len(used) == 2):
         which = _rarer_at_border(used if count > 2 else {1: layers[..., 0], 2: layers[..., 1]})
     layer = layers[..., chosen(path, count, which, _OPTION, "classes")]
-    return layer / np.float32((total if is_map else layers).max() or 1), which
+    if is_map:
+        return layer / np.float32(total.max() or 1), which
+    require_labels_or_probabilities(layers, path)
+    are_masks = is_whole(layers) and all(pattern_of(one) == "labels" for one in used.values())
+    return layer / np.float32((layers.max() or 1) if are_masks else scale_of(layers, white, path)), which
 
 
-def _from_values(values: Pixels, which: int | None, path: Path) -> tuple[Pixels, int | None]:
+def _are_numbered(values: Pixels, which: int | None, path: Path) -> bool:
+    """Whether the values are classes or labels. Where their pattern leaves a doubt, a named class settles it."""
+    pattern = pattern_of(values) if is_whole(values) else "amounts"
+    if pattern == "layers" and not which:
+        raise InputError(
+            f"{path} rises in even steps from {values.min():g} to {values.max():g}, as nested classes and coarse "
+            f"probabilities both do; name the objects' value with {_OPTION}, or save a map as floats from 0 to 1"
+        )
+    return pattern in ("labels", "layers") or (pattern == "terraces" and which not in (None, 0, 1))
+
+
+def _from_values(values: Pixels, white: float, which: int | None, path: Path) -> tuple[Pixels, int | None]:
     """Classes or labels by number; or else the probability of one class."""
-    is_whole = values.dtype.kind != "f" or bool((values == values.round()).all())
-    if values.min() < 0 or (not is_whole and values.max() > 1.001):
-        raise InputError(f"{path} runs from {values.min():g} to {values.max():g}: neither labels nor probabilities")
-    if not is_whole or not _is_flat(values.astype(np.int32)):
+    require_labels_or_probabilities(values, path)
+    if not _are_numbered(values, which, path):
         if which not in (None, 0, 1):
             raise InputError(f"{path} holds the probability of one class; {_OPTION} 0 takes its opposite")
-        probability = values / np.float32(values.max() if is_whole else 1)
+        probability = values / np.float32(scale_of(values, white, path))
         return 1 - probability if which == 0 else probability, which
     present = [int(value) for value in np.unique(values)]
     listed = ", ".join(map(str, present[:8])) + ", ..." * (len(present) > 8)
@@ -133,9 +140,9 @@ def _from_values(values: Pixels, which: int | None, path: Path) -> tuple[Pixels,
     return values == which, which
 
 
-def _without_repeats(layers: Pixels) -> Pixels:
+def _without_repeats(layers: Pixels, white: float) -> Pixels:
     """Without an alpha that is opaque throughout, and with grey that was saved as colour in one layer."""
-    if layers.shape[-1] in (2, 4) and (layers[..., -1] == full_scale(layers)).all() and layers[..., :-1].any():
+    if layers.shape[-1] in (2, 4) and (layers[..., -1] == white).all() and layers[..., :-1].any():
         layers = layers[..., :-1]
     return layers[..., :1] if layers.shape[-1] != 2 and (layers == layers[..., :1]).all() else layers
 
@@ -159,13 +166,14 @@ def read_foreground(
         bar: The picture's `bar`. The file may then have those rows too, which are left out.
     """
     path = Path(path)
-    layers = _without_repeats(_layers(_planes(path, page, time, series, is_named=which is not None), shape, bar, path))
+    planes, white = _planes(path, page, time, series, is_named=which is not None)
+    layers = _without_repeats(_layers(planes, shape, bar, path), white)
     if not np.isfinite(layers).all():
         raise InputError(f"{path} contains NaN or infinity")
     if layers.shape[-1] > 1:
-        values, which = _from_layers(layers, which, path)
+        values, which = _from_layers(layers, white, which, path)
     else:
-        values, which = _from_values(layers[..., 0], which, path)
+        values, which = _from_values(layers[..., 0], white, which, path)
     return Foreground(np.clip(values, 0, 1).astype(np.float32), which)
 
 
@@ -179,10 +187,11 @@ def read_marks(
     bar: int = 0,
 ) -> NDArray[np.uint8]:
     """1 on objects, 2 on the background and 0 elsewhere: from those values, or from pure green and pure red strokes."""
-    layers = _without_repeats(_layers(_planes(Path(path), page, time, series, most=2), shape, bar, Path(path)))
+    planes, white = _planes(Path(path), page, time, series, most=2)
+    layers = _without_repeats(_layers(planes, shape, bar, Path(path)), white)
     marks = layers[..., 0]
     if layers.shape[-1] in (3, 4):
-        red, green, blue = np.moveaxis(layers[..., :3] / np.float32(full_scale(layers)), -1, 0)
+        red, green, blue = np.moveaxis(layers[..., :3] / np.float32(white), -1, 0)
         marks = (green - np.maximum(red, blue) > 0.8) + 2 * (red - np.maximum(green, blue) > 0.8)
     if not {1, 2} <= set(np.unique(marks).tolist()) <= {0, 1, 2}:
         raise InputError(
@@ -195,14 +204,14 @@ def read_marks(
 def read_labels(path: str | PathLike[str]) -> Pixels:
     """A label image, in numbers or colours; or, shaped (pages, rows, columns), a stack with one object a page."""
     path = Path(path)
-    planes = _planes(path, takes_all_times=True)
-    planes = _without_repeats(planes.reshape(-1, *planes.shape[3:]))
+    planes, white = _planes(path, takes_all_times=True)
+    planes = _without_repeats(planes.reshape(-1, *planes.shape[3:]), white)
     if len(planes) > 1 or planes.shape[-1] > 4 or (planes.shape[-1] > 1 and planes.dtype.kind != "u"):
         return np.moveaxis(planes, -1, 1).reshape(-1, *planes.shape[1:3])
     labels = planes[0, ..., 0] if planes.shape[-1] == 1 else _colour_codes(planes[0])
-    if not np.isfinite(labels).all() or np.any(labels % 1) or not _is_flat(labels.astype(np.int32)):
+    if not np.isfinite(labels).all() or not is_whole(labels) or not may_be_labels(labels):
         raise InputError(f"{path} is no label image: its values vary like those of a photograph or a probability map")
-    values, counts = np.unique_counts(_border(labels))
+    values, counts = np.unique_counts(border_of(labels))
     return np.asarray(labels != values[counts.argmax()]) if len(np.unique(labels)) == 2 else labels
 
 
@@ -213,4 +222,4 @@ def read_template(path: str | PathLike[str]) -> NDArray[np.float64]:
         raise InputError(f"{path} is no template: it is all black, or contains NaN or infinity")
     shape = (grey - grey.min()) / np.ptp(grey) if np.ptp(grey) else np.ones_like(grey)
     corners = shape[np.ix_([0, -1], [0, -1])]
-    return np.asarray(1 - shape if np.ptp(grey) and corners.min() > 0.5 and _border(shape).mean() > 0.5 else shape)
+    return np.asarray(1 - shape if np.ptp(grey) and corners.min() > 0.5 and border_of(shape).mean() > 0.5 else shape)
