@@ -190,6 +190,10 @@ def write_jpeg2000(values, white):
     Path("a").write_bytes(imagecodecs.jpeg2k_encode(values, 0, codecformat="jp2", bitspersample=white.bit_length()))
 
 
+def write_avif(values, white):
+    Path("a").write_bytes(imagecodecs.avif_encode(values, 100, bitspersample=white.bit_length()))
+
+
 @pytest.mark.parametrize(
     ("write", "white", "shape"),
     [
@@ -199,6 +203,8 @@ def write_jpeg2000(values, white):
         (write_pnm, 1023, (40, 50, 3)),
         (write_pnm, 65535, (40, 50)),
         (write_pnm, 65535, (40, 50, 3)),
+        (write_avif, 1023, (40, 50)),
+        (write_avif, 4095, (40, 50, 3)),
         (write_jpeg2000, 4095, (40, 50)),
         (write_jpeg2000, 65535, (40, 50, 3)),
     ],
@@ -209,6 +215,22 @@ def test_values_keep_their_depth_and_white_is_the_formats_own(write, white, shap
     assert_holds(picture, values)
     assert picture.white == white
     np.testing.assert_allclose(photo / np.iinfo(photo.dtype).max, picture.pixels / white, atol=0.002)
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 18), (2, 16, 18, 3)])
+def test_animations_keep_their_depth(shape):
+    frames = np.random.default_rng(0).integers(0, 4096, shape, np.uint16)
+    write_avif(frames, 4095)
+    Path("a.png").write_bytes(imagecodecs.apng_encode(frames))
+    for path, white in ("a", 4095), ("a.png", 65535):
+        assert_holds(picture := read_both_ways(path, page=2), frames[1])
+        assert picture.white == white
+
+
+def test_a_stack_that_was_taken_downwards_keeps_its_calibration():
+    metadata = {"unit": "um", "spacing": -2, "axes": "ZYX"}
+    tifffile.imwrite("a.tif", np.stack([LEVELS] * 5), imagej=True, resolution=(2, 2), metadata=metadata)
+    assert read_picture("a.tif").spacing == (2, 0.5, 0.5)
 
 
 def test_twelve_bits_give_white_outputs():

@@ -51,19 +51,36 @@ def _decoder(image: Image.Image, path: Path) -> tuple[Callable[[], Pixels], floa
     return partial(_as_shown, image, image.tell()), None
 
 
-def _plane(image: Image.Image, path: Path, frames: int, frame: int) -> Plane:
+def _frame_decoder(image: Image.Image, path: Path, frames: int) -> Callable[[int], Pixels]:
+    """What gives each frame of an animation. A PNG's depth is one byte of the header that starts it."""
+    with path.open("rb") as file:
+        if image.format != "PNG" or file.read(25)[24] <= 8:
+            return partial(_as_shown, image)
+
+    @cache
+    def decoded() -> Pixels:
+        require_within_limit(frames * image.height * image.width, path)
+        return imagecodecs.apng_decode(path.read_bytes())
+
+    return lambda frame: np.asarray(decoded()[frame])
+
+
+def turned_plane(shape: tuple[int, ...], decode: Callable[[], Pixels], orientation: int) -> Plane:
+    """The upright plane of a picture that is decoded whole."""
+    rows, columns = upright(np.broadcast_to(0, shape), orientation).shape
+    return Plane((rows, columns), lambda window: upright(decode(), orientation)[window])
+
+
+def _plane(image: Image.Image, path: Path, animation: Callable[[int], Pixels] | None, frame: int) -> Plane:
     require_within_limit(image.height * image.width, path)  # Pillow decodes a PNG to find its orientation
     orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if frames == 1:
+    if animation is None:
         decode, white = _decoder(image, path)
         decode, palette = cache(decode), _palette(image) if image.mode == "P" else None
     else:
-        decode, white, palette = partial(_as_shown, image, frame), None, None
-    rows, columns = upright(np.broadcast_to(0, (image.height, image.width)), orientation).shape
-    profile = image.info.get("icc_profile")
-    return Plane(
-        (rows, columns), lambda window: upright(decode(), orientation)[window], white, palette=palette, profile=profile
-    )
+        decode, white, palette = partial(animation, frame), None, None
+    plane = turned_plane((image.height, image.width), decode, orientation)
+    return plane._replace(white=white, palette=palette, profile=image.info.get("icc_profile"))
 
 
 @contextmanager
@@ -74,6 +91,7 @@ def opened_bitmap(path: Path) -> Iterator[list[Stack]]:
             Image.open(path) as image,
         ):
             frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # a camera's others are previews
-            yield [Stack(plane_numbers("Z", [frames])[0], partial(_plane, image, path, frames), is_windowed=False)]
+            animation = _frame_decoder(image, path, frames) if frames > 1 else None
+            yield [Stack(plane_numbers("Z", [frames])[0], partial(_plane, image, path, animation), is_windowed=False)]
     except Image.DecompressionBombError as error:
         raise TooLargeError(f"{path} has too many pixels: the limit is {PIXEL_LIMIT:,}") from error

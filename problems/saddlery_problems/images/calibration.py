@@ -50,5 +50,5 @@ def micrometres(size: Any, unit: Any) -> float:
 
 
 def known(sizes: Mapping[str, float]) -> dict[str, float]:
-    """The sizes without those that are zero or NaN, which is how files say that they have none."""
-    return {axis: size for axis, size in sizes.items() if 0 < size < math.inf}
+    """The sizes without those that are zero or NaN, which files write for none. A sign is only an axis's direction."""
+    return {axis: abs(size) for axis, size in sizes.items() if 0 < abs(size) < math.inf}

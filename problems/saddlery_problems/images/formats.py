@@ -10,14 +10,15 @@ import imagecodecs
 from saddlery import InputError, SaddleryError
 from saddlery_problems.images import instruments, ome
 from saddlery_problems.images.arrays import opened_hdf5
+from saddlery_problems.images.avif import is_avif, opened_avif
 from saddlery_problems.images.bitmaps import opened_bitmap
 from saddlery_problems.images.ngff import is_zarr, opened_zarr
 from saddlery_problems.images.stacks import AmbiguousError, Stack, chosen_indices, chosen_series
 from saddlery_problems.images.tiff import opened_tiff
 
 _SUFFIXES = {
-    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".png", ".jpg", ".jpeg", ".jp2", ".j2k"),
-    *(".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".pnm", *instruments.READERS),
+    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".png", ".apng", ".jpg", ".jpeg", ".jp2", ".j2k"),
+    *(".bmp", ".gif", ".webp", ".avif", ".pbm", ".pgm", ".ppm", ".pnm", *instruments.READERS),
 }
 
 
@@ -26,11 +27,13 @@ def _reader(path: Path) -> Callable[[Path], AbstractContextManager[list[Stack]]]
     if is_zarr(path):
         return opened_zarr
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(256)
     if imagecodecs.tiff_check(start) or path.name.lower().endswith(ome.COMPANION):
         return opened_tiff
     if start.startswith(b"\x89HDF"):
         return opened_hdf5
+    if is_avif(start):
+        return opened_avif
     return instruments.READERS.get(path.suffix.lower(), opened_bitmap)
 
 

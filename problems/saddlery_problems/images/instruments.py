@@ -113,7 +113,7 @@ def _lif_image(image: Any) -> list[Stack]:
         return []
     description = image.xml_element.find("Data/Image/ImageDescription")
     spacing = {
-        "XYZ"[int(axis.get("DimID")) - 1]: abs(micrometres(axis.get("Length"), axis.get("Unit") or "m")) / steps
+        "XYZ"[int(axis.get("DimID")) - 1]: micrometres(axis.get("Length"), axis.get("Unit") or "m") / steps
         for axis in description.findall("Dimensions/DimensionDescription")
         if axis.get("DimID") in ("1", "2", "3") and (steps := int(axis.get("NumberOfElements")) - 1)
     }

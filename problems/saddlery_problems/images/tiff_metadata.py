@@ -60,7 +60,7 @@ def _from_micromanager(file: tifffile.TiffFile) -> Metadata:
     summary = (file.micromanager_metadata or {}).get("Summary", {})
     plane = file.pages.first.tags.valueof("MicroManagerMetadata") or {}
     side = micrometres(plane.get("PixelSizeUm", summary.get("PixelSize_um")), "um")
-    sizes = known({"Z": abs(micrometres(summary.get("z-step_um"), "um")), "Y": side, "X": side})
+    sizes = known({"Z": micrometres(summary.get("z-step_um"), "um"), "Y": side, "X": side})
     return Metadata(sizes, summary.get("ChNames") or (), int(summary.get("BitDepth") or 0))
 
 
