@@ -202,6 +202,26 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
     assert "--marks" in run("cover", path, "--tile", 230, "--marks", path)[1]
 
 
+@pytest.mark.parametrize("sides", [(1, 0.5), (0.5, 1), (1, 1)])
+def test_tiles_and_the_whole_agree_whatever_the_pixels_shape(sides, tmp_path):
+    rows, columns = np.mgrid[:120, :120] % 60 - 30
+    mask = np.hypot(rows * sides[0] / sides[1], columns) < 13.5  # a little above the range, which invites twins
+    tifffile.imwrite(path := tmp_path / "a.tif", np.uint8(255 * mask))
+    options = path, "--diameter", 20, "--pixel-size", ",".join(map(str, sides)), "--out", tmp_path
+    whole, tiled = run("cover", *options)[1], run("cover", *options, "--tile", 768)[1]
+    assert (tiled["count"], tiled["mu"]) == (whole["count"], whole["mu"])
+    assert tiled["count"] == 4
+
+
+def test_tiles_take_the_default_tolerance_of_the_whole(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", 255 * np.pad(disk(45), 4))
+    options = path, "--diameter", 10, "--out", tmp_path
+    whole, (status, tiled) = run("cover", *options)[1], run("cover", *options, "--tile", 768)
+    assert (status, tiled["status"]) == (0, "converged")
+    assert 1e-3 < tiled["gap"] <= tiled["tol"] == whole["tol"]
+    assert run("cover", *options, "--tile", 768, "--tol", 0.2)[1]["tol"] == 0.2
+
+
 def test_tiles_take_any_plane_of_a_stack_and_blame_bad_levels(tmp_path):
     stack = np.zeros((2, 5, 60, 80), np.uint8)
     stack[1, 3, 15:26, 45:56] = disk(5)
@@ -239,7 +259,7 @@ WITH_CHANNELS = {
 @pytest.mark.parametrize("name", WITH_CHANNELS)
 def test_tiles_take_a_channel_and_the_pixel_size(name, tmp_path):
     channels = np.zeros((3, 60, 80), np.uint8)
-    channels[1, 15:26, 45:56] = channels[2, 35:46, 5:16] = 255 * disk(5)
+    channels[1, 17:24, 44:57] = channels[2, 37:44, 4:17] = 255 * disk(6)[::2]  # round in micrometres
     WITH_CHANNELS[name](path := tmp_path / name, channels)
     options = [path, "--tile", 500, "--diameter", "9-12", "--out", tmp_path]
     assert name == "rgb.tif" or "choose one with --channel" in run("cover", *options)[1]

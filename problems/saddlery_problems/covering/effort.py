@@ -37,6 +37,11 @@ def tolerance_for(f: Floats, bank: TemplateBank) -> float | None:
     return max(tol, _LOOSE_GAP) if tol > _LOOSE_GAP or _is_large(bank) else None
 
 
-def solver_for(bank: TemplateBank) -> str | WorkingSet:
+def working_set_for(bank: TemplateBank) -> WorkingSet:
     """Each round prices every row of every template. Where that outweighs its iterations, longer rounds take fewer."""
-    return WorkingSet(_LONG_ROUND) if _is_large(bank) else "auto"
+    return WorkingSet(_LONG_ROUND) if _is_large(bank) else WorkingSet()
+
+
+def solver_for(bank: TemplateBank) -> str | WorkingSet:
+    """The framework chooses, unless the bank needs settings of its own."""
+    return working_set_for(bank) if _is_large(bank) else "auto"

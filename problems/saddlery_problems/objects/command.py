@@ -160,8 +160,6 @@ def cover_command(
             raise click.UsageError("tiles are for one TIFF or Zarr image")
         from saddlery_problems.tiling.jobs import cover_by_tiles
 
-        passed = {name: shared[name] for name in ("out", "as_json", "backend", "workers", "scheduler")}
-        cover_by_tiles(
-            images[0], cover, levels, tile=tile, tol=1e-4 if shared["tol"] is None else shared["tol"], **passed
-        )
+        passed = {name: shared[name] for name in ("out", "as_json", "tol", "backend", "workers", "scheduler")}
+        cover_by_tiles(images[0], cover, levels, tile=tile, **passed)
     return cover.job(single[0], cover.inputs(images), single[1]) if single else cover.batch(images)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from saddlery_problems.objects.poses import Pose
 from saddlery_problems.objects.shapes import MOST_SIZES, RING_POINTS, Outline, family, lone_outlines
 from saddlery_problems.objects.sizes import Widths, estimate_widths, typical_area
 from saddlery_problems.objects.thresholds import Foreground, find_foreground, levelled
+from saddlery_problems.objects.twins import are_twins
 
 _FIRST_LOOK = 500_000
 """Pixels in the copy that sizes are first estimated on."""
@@ -205,29 +207,6 @@ def plan_templates(request: Request, templates: Iterable[ArrayLike]) -> Plan:
     return _plan(f, bank.templates, mu, settings)
 
 
-def _without_twins(pieces: list[Piece], shape: Shape) -> list[Piece]:
-    """Where mu suits small objects, the rim that one template leaves of a large one pays for a near copy of it."""
-    depth, parts = np.zeros(shape, np.int16), [piece.within(shape) for piece in pieces]
-    for window, patch in parts:
-        depth[window] += patch
-
-    def own_share(k: int) -> float:
-        window, patch = parts[k]
-        alone = patch & (depth[window] == 1)
-        size = int(np.count_nonzero(patch)) or 1
-        if np.count_nonzero(alone) < 0.4 * size:  # a sliver does not count
-            alone = ndimage.binary_opening(alone, np.ones((2, 2)))
-        return float(np.count_nonzero(alone) / size)
-
-    shares, kept = list(map(own_share, range(len(pieces)))), []
-    for k in sorted(range(len(pieces)), key=shares.__getitem__):
-        if shares[k] < 0.1 and own_share(k) < 0.1:  # a share can only have grown
-            depth[parts[k][0]] -= parts[k][1]
-        else:
-            kept.append(pieces[k])
-    return kept
-
-
 def answer(
     problem: SaddleProblem,
     result: Result,
@@ -255,4 +234,6 @@ def answer(
             Piece((row - masks[k].shape[0] // 2, column - masks[k].shape[1] // 2), masks[k])
             for k, (row, column) in zip(which, centres.round().astype(int).tolist(), strict=True)
         ]
-    return Answer(pieces if outlines is None and learned is None else _without_twins(pieces, shape), objective)
+    if outlines is not None or learned is not None:
+        pieces = list(compress(pieces, ~are_twins(pieces, shape)))
+    return Answer(pieces, objective)

@@ -28,7 +28,7 @@ from saddlery_problems.covering.solution import excess_over
 from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.patches import Patch, state_in, touching
 from saddlery_problems.tiling.sources import Source
-from saddlery_problems.tiling.tasks import Tiling
+from saddlery_problems.tiling.tasks import DEFAULT_TOL, Tiling
 
 T = TypeVar("T")
 
@@ -51,6 +51,7 @@ class TiledCovering:
     primal: float
     dual: float
     tol: float
+    """The one that was given, or the mean of the tiles' own, weighted by their shares of `primal`."""
     tiles: int
     passes: int
     """How often the seams were mended."""
@@ -107,10 +108,11 @@ class _Rounds:
 
     def judged(self, tiles: list[Box], passes: int, started: float) -> TiledCovering:
         terms = self._all("certificate", [partial(self._tiling.terms, tile, self._under(tile)) for tile in tiles])
-        *values, states = zip(*terms, strict=True)
+        *values, tols, states = zip(*terms, strict=True)
         primal, dual, objective = map(math.fsum, values)
+        tol = float(np.clip(np.dot(tols, values[0]) / (primal or 1), min(tols), max(tols)))
         support, x, chosen, _ = map(np.concatenate, zip(*states, strict=True))
-        facts = self._tiling.tol, len(tiles), passes, perf_counter() - started
+        facts = tol, len(tiles), passes, perf_counter() - started
         return TiledCovering(np.unique(chosen, axis=0), objective, support, x, primal, dual, *facts, list(self.patches))
 
 
@@ -130,7 +132,7 @@ def cover_tiles(
     templates: Iterable[ArrayLike],
     mu: float,
     folder: str | PathLike[str],
-    tol: float = 1e-4,
+    tol: float | None = DEFAULT_TOL,
     *,
     levels: tuple[float, float] = (0.0, 1.0),
     channel: int | str | None = None,
@@ -147,17 +149,19 @@ def cover_tiles(
 
     Args:
         folder: For the finished tasks, about 5 bytes a pixel. Every worker must see it and the image by these paths.
+        tol: The gap to reach. With None each tile takes the default of `find_objects`, as the command does.
         levels: The file's values for the background and for the objects. Between them the foreground is soft.
         channel, page, time, series: As for `read_picture`. They must come down to one plane.
         tile: The longest side of a tile. A worker needs about 300 bytes for each of its pixels.
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
     started = perf_counter()
-    TOLERANCE.require(tol, "tol")
+    if tol is not None:
+        TOLERANCE.require(tol, "tol")
     choices = {"channel": channel, "page": page, "time": time, "series": series}
     source = Source.of(Path(foreground).resolve(), **choices).with_levels(levels)
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
-    tiling = Tiling(source, Box(0, 0, *source.shape), checked, float(mu), float(tol), backend)
+    tiling = Tiling(source, Box(0, 0, *source.shape), checked, float(mu), None if tol is None else float(tol), backend)
     reach = max(tiling.reach, 2)
     tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
     limits.TILE.require(tile, "tile")
@@ -177,6 +181,6 @@ def cover_tiles(
             rounds.add("crossings", layout.crossings(2 * half + 2 * reach))
             if (found := rounds.judged(layout.tiles, passes, started)).status in SUCCESSES:
                 return found
-    message = f"after {passes} passes over the seams the gap is {found.gap:.2g}, above {tol:g}: take larger tiles"
+    message = f"after {passes} passes over the seams the gap is {found.gap:.2g}, above {found.tol:g}: take larger tiles"
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return found

@@ -4,14 +4,14 @@ import glob
 import shutil
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 import numpy as np
 from skimage.filters import threshold_otsu
 
 from saddlery import InputError
-from saddlery.arrays import Floats, Indices
+from saddlery.arrays import Floats, Indices, Shape
 from saddlery.commands.outputs import staged
 from saddlery.commands.summary import echo_json, resumable, values_line, written_lines
 from saddlery.files import claimed
@@ -26,10 +26,11 @@ from saddlery_problems.objects.jobs import Cover
 from saddlery_problems.objects.outputs import write_table
 from saddlery_problems.objects.overlay import drawn
 from saddlery_problems.objects.pieces import Piece
-from saddlery_problems.objects.shapes import family
+from saddlery_problems.objects.posed import resized
 from saddlery_problems.objects.thresholds import find_foreground
+from saddlery_problems.objects.twins import are_twins
 from saddlery_problems.tiling.covering import cover_tiles
-from saddlery_problems.tiling.layout import Box
+from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.sources import SAMPLE_SIDE, Source
 
 
@@ -46,22 +47,61 @@ def _levels(sample: Floats, cover: Cover) -> tuple[float, float]:
     return ends if polarity == "bright" else ends[::-1]
 
 
-def _templates(f: Floats, cover: Cover) -> tuple[list[Any], float]:
+class _Templates(NamedTuple):
+    masks: list[Any]
+    """They are in the image's own pixels."""
+    mu: float
+    pixel_area: float = 1.0
+    """It is in the unit of mu. A family's shapes are measured in pixel widths, and a user's templates in pixels."""
+    is_family: bool = False
+    """They stand for a range of shapes, which fit an object only roughly."""
+
+
+def _templates(f: Floats, cover: Cover, spacing: tuple[float, ...] | None) -> _Templates:
     """The templates at full size, and mu, as `find_objects` would choose them for this foreground."""
-    shapes = cover.shapes
+    shapes, height = cover.shapes, spacing[0] / spacing[-1] if spacing else 1.0
+    is_outlined = isinstance(shapes, Dictionary) and shapes.outlined
     if isinstance(shapes, Dictionary):
         shapes = shapes.variants()
     elif not shapes and cover.shape in ("worm", "ball", "ellipsoid"):
         raise InputError(f"--shape {cover.shape} cannot be covered by tiles")
     mu = cover.mu if cover.mu is not None else getattr(cover.shapes, "mu", None)
-    settings = pose(f, shapes or cover.shape, None if shapes else cover.diameter, foreground=f, mu=mu).data["settings"]
-    outlines = [] if shapes else family(cover.shape, *settings["diameters"], by_width=False)
-    return shapes or [outline.mask() for outline in outlines], settings["mu"]
+    found = pose(
+        f, shapes or cover.shape, None if shapes else cover.diameter, foreground=f, spacing=spacing, mu=mu
+    ).data
+    mu = found["settings"]["mu"]
+    if not shapes:
+        return _Templates([outline.mask(height) for outline in found["detail"]["outlines"]], mu, height, True)
+    if not is_outlined:
+        return _Templates(shapes, mu)
+    squeezed = [resized(one, (max(1, round(len(one) / height)), one.shape[1])).clip(0, 1) for one in shapes]
+    return _Templates(squeezed, mu, height, True)
 
 
 def _centred(template: Floats) -> Piece:
     mask = template >= template.max() / 2
     return Piece((-(mask.shape[0] // 2), -(mask.shape[1] // 2)), mask)
+
+
+def _placed(placements: Indices, pieces: list[Piece], box: Box) -> list[Piece]:
+    """Their corners count from the box's."""
+    corners = (placements[:, 1:] - box[:2] + np.array([piece.corner for piece in pieces])[placements[:, 0]]).tolist()
+    return [Piece(tuple(at), pieces[k].mask) for k, at in zip(placements[:, 0].tolist(), corners, strict=True)]
+
+
+def _longest(pieces: list[Piece]) -> int:
+    return max(int(side) for piece in pieces for side in piece.mask.shape)
+
+
+def _without_twins(placements: Indices, pieces: list[Piece], shape: Shape) -> Indices:
+    """As for a whole image, but one part at a time. Each decides on the placements that are centred in it."""
+    margin, kept = 2 * _longest(pieces), np.ones(len(placements), bool)
+    for part in Layout(shape, max(2 * SAMPLE_SIDE, 4 * margin)).tiles:
+        frame = part.grown(margin) & Box(0, 0, *shape)
+        near = np.flatnonzero(kept & frame.holds(placements))
+        twins = near[are_twins(_placed(placements[near], pieces, frame), frame.shape)]
+        kept[twins[part.holds(placements[twins])]] = False
+    return placements[kept]
 
 
 def _moved(size: dict[str, float], down: float, across: float) -> dict[str, float]:
@@ -84,13 +124,8 @@ def _write_table(
 
 
 def _write_sample(path: Path, placements: Indices, pieces: list[Piece], box: Box, sample: Floats) -> None:
-    shown = np.flatnonzero(box.grown(max(max(piece.mask.shape) for piece in pieces) // 2).holds(placements))
-    corners = placements[shown, 1:] - box[:2]
-    moved = (
-        pieces[k]._replace(corner=tuple(at + pieces[k].corner))
-        for k, at in zip(placements[shown, 0], corners, strict=True)
-    )
-    numbered = zip((shown + 1).tolist(), moved, strict=True)
+    shown = np.flatnonzero(box.grown(_longest(pieces) // 2).holds(placements))
+    numbered = zip((shown + 1).tolist(), _placed(placements[shown], pieces, box), strict=True)
     visible = [(number, piece) for number, piece in numbered if piece.within(box.shape)[1].any()]
     drawn(viewable(sample), visible, SAMPLE_SIDE).save(path, compress_level=3)
 
@@ -101,17 +136,21 @@ def cover_by_tiles(
     source = Source.of(image, **cover.choices)
     sample, spacing = source.values(box := source.busiest()), cover.spacing(source.spacing, 2)
     levels = levels or _levels(sample, cover)
-    templates, mu = _templates(source.with_levels(levels).foreground(box), cover)
+    templates, mu, area, is_family = _templates(source.with_levels(levels).foreground(box), cover, spacing)
     origin = ascii([image.resolve(), source.stamp()])
     settings = ascii(
-        [origin, levels, mu, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
+        [origin, levels, mu / area, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
     )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
     with claimed(folder.with_name(f"{folder.name}-outputs")):  # until the folder is gone
         with resumable():
-            found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **cover.choices, **options)
+            found = cover_tiles(
+                image, templates, mu / area, folder, levels=levels, progress=True, **cover.choices, **options
+            )
         pieces = [_centred(np.asarray(template, float)) for template in templates]
         placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
+        if is_family:
+            placements = _without_twins(placements, pieces, source.shape)
         with staged(output_name(image.name, cover.choices), out, origin) as outputs:
             _write_table(outputs.path("table", ".objects.csv"), placements, pieces, spacing, cover.unit)
             _write_sample(outputs.path("overlay", ".overlay.png"), placements, pieces, box, sample)
@@ -119,18 +158,19 @@ def cover_by_tiles(
     for other in sorted(out.glob(f".{glob.escape(image.name)}.tiles-*")):
         click.echo(f"{other} holds an unfinished run with other settings. Delete it unless that is to go on.", err=True)
     if as_json:
-        names = "primal", "dual", "gap", "objective", "excess", "status", "tiles", "passes", "seconds"
-        facts = {"count": len(found.placements), "levels": levels, "mu": mu, "overlay_box": box}
+        names = "primal", "dual", "gap", "tol", "objective", "excess", "status", "tiles", "passes", "seconds"
+        facts = {"count": len(placements), "levels": levels, "mu": mu, "overlay_box": box}
         facts |= {"pixel_size": spacing, "unit": cover.unit}
         echo_json(facts | {name: getattr(found, name) for name in names} | outputs.files)
     else:
         settings = f"--levels {levels[0]:.6g} {levels[1]:.6g} --mu {mu:.1f}"
         lines = [
-            counted(len(found.placements), "object"),
+            counted(len(placements), "object"),
             f"settings     {settings}, with {counted(len(pieces), 'template')}",
             f"0/1 answer   is within {found.excess:.3%} of the best",
             values_line(Record(0, 0, found.primal, found.dual, found.gap), is_convex=True),
             f"run          {found.status} on {counted(found.tiles, 'tile')}, {found.seconds:.1f} s",
+            f"tolerance    {found.tol:.1e}",
             f"overlay      shows rows {box.top} to {box.bottom} and columns {box.left} to {box.right}",
         ]
         click.echo("\n".join([*lines, *written_lines(outputs.files)]))

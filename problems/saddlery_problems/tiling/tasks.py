@@ -18,6 +18,7 @@ from saddlery.functions import Linear
 from saddlery.operators import TemplateBank
 from saddlery.solvers import WorkingSet
 from saddlery.solving import solve_part
+from saddlery_problems.covering.effort import tolerance_for, working_set_for
 from saddlery_problems.covering.model import paper_dual, problem_on
 from saddlery_problems.covering.rounding import Pool, round_pool
 from saddlery_problems.covering.solution import finish_covering, rounding_level
@@ -29,12 +30,14 @@ _WALL = 2
 """Pixels so costly that no template crosses them, where a window's edge is not the image's."""
 _MOST_SCORES = 8_000_000
 _ITERATIONS = 20_000
+DEFAULT_TOL = 1e-4
 
 
 class Terms(NamedTuple):
     primal: float
     dual: float
     objective: float
+    tol: float
     state: State
     """Without v."""
 
@@ -48,6 +51,7 @@ class _Window:
         self.problem = problem_on(self.f, task.templates, task.mu)
         assert isinstance(self.problem.K, TemplateBank)
         self.bank, self._corner = self.problem.K, np.array([0, self.box.top, self.box.left])
+        self.tol = (tolerance_for(self.f, self.bank) or DEFAULT_TOL) if task.tol is None else task.tol
 
     def columns(self, placements: Indices) -> Indices:
         return np.asarray(np.ravel_multi_index(tuple((placements - self._corner).T), self.bank.input_shape))
@@ -80,7 +84,8 @@ class Tiling:
     whole: Box
     templates: list[Floats]
     mu: float
-    tol: float
+    tol: float | None
+    """None leaves it to each window's foreground."""
     backend: str
 
     @cached_property
@@ -88,11 +93,13 @@ class Tiling:
         return int(np.max([template.shape for template in self.templates])) // 2
 
     def _solve(self, problem: SaddleProblem, tol: float, atol: float) -> Result:
-        return solve_part(problem, WorkingSet(), self.backend, tol, atol, _ITERATIONS)
+        assert isinstance(problem.K, TemplateBank)
+        return solve_part(problem, working_set_for(problem.K), self.backend, tol, atol, _ITERATIONS)
 
     def cover(self, patch: Patch) -> None:
         window = _Window(self, patch.box.grown(self.reach))
-        result = self._solve(window.problem, self.tol / 2, rounding_level(window.f))
+        share = 0.9 if patch.box == self.whole else 0.5  # the rest is for the seams, and for storing v as float32
+        result = self._solve(window.problem, share * window.tol, rounding_level(window.f))
         found, corner = finish_covering(window.problem, result, window.f), [0, *window.box[:2]]
         state = State(found.relaxed.support + corner, found.relaxed.x, found.placements + corner, found.relaxed.v)
         patch.write(state.cropped(patch.box, window.box))
@@ -139,7 +146,7 @@ class Tiling:
     def mend(self, patch: Patch, earlier: list[Patch]) -> None:
         box, window = patch.box, _Window(self, patch.box.grown(max(self.reach, _WALL)))
         state = state_in(earlier, window.box)
-        atol = self.tol / 4 * window.loss(state.support, state.x, box) + rounding_level(window.f)
+        atol = window.tol / 4 * window.loss(state.support, state.x, box) + rounding_level(window.f)
         state = self._better_choice(window, box, *self._better_x(window, box, state, atol))
         patch.write(state.cropped(box, window.box)._replace(v=self._better_v(box, earlier, atol)))
 
@@ -163,4 +170,4 @@ class Tiling:
             dual -= on_backend(gains, self.backend, window.problem, WorkingSet(), 0.0)
         primal = window.loss(state.support, state.x, tile)
         objective = window.loss(state.chosen, np.ones(len(state.chosen)), tile)
-        return Terms(primal, dual, objective, state.cropped(tile, window.box)._replace(v=np.zeros(0)))
+        return Terms(primal, dual, objective, window.tol, state.cropped(tile, window.box)._replace(v=np.zeros(0)))
