@@ -4,6 +4,7 @@ import json
 import signal
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -19,6 +20,9 @@ from saddlery import InputError, compare
 from saddlery.cli import main
 from saddlery.cluster import crew
 from saddlery_problems import cover, cover_tiles
+from saddlery_problems.objects.posed import resized
+from saddlery_problems.tiling.layout import Layout
+from saddlery_problems.tiling.sources import Source
 from saddlery_problems.tiling.tasks import Tiling
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -205,12 +209,22 @@ def test_the_command_covers_a_grey_image_by_tiles(tmp_path):
 @pytest.mark.parametrize("sides", [(1, 0.5), (0.5, 1), (1, 1)])
 def test_tiles_and_the_whole_agree_whatever_the_pixels_shape(sides, tmp_path):
     rows, columns = np.mgrid[:120, :120] % 60 - 30
-    mask = np.hypot(rows * sides[0] / sides[1], columns) < 13.5  # a little above the range, which invites twins
+    mask = np.hypot(rows * sides[0] / sides[1], columns) < (
+        14 if sides[0] > sides[1] else 13.5
+    )  # above the range, which invites twins
     tifffile.imwrite(path := tmp_path / "a.tif", np.uint8(255 * mask))
     options = path, "--diameter", 20, "--pixel-size", ",".join(map(str, sides)), "--out", tmp_path
     whole, tiled = run("cover", *options)[1], run("cover", *options, "--tile", 768)[1]
     assert (tiled["count"], tiled["mu"]) == (whole["count"], whole["mu"])
     assert tiled["count"] == 4
+
+
+@pytest.mark.parametrize("rows", [50, 211])
+def test_windows_are_resampled_as_the_whole_is(rows, tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", f := scene(0, (90, 70), 40))
+    source = replace(Source.of(path), rows=rows)
+    for box in Layout(source.extent.shape, 32).tiles:
+        np.testing.assert_allclose(source.foreground(box), resized(f, (rows, 70))[box.inside(source.extent)], atol=1e-6)
 
 
 def test_tiles_take_the_default_tolerance_of_the_whole(tmp_path):

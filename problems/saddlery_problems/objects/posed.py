@@ -88,12 +88,13 @@ def resized(image: NDArray[Any], shape: Shape) -> Grey:
         old, new = result.shape[axis], shape[axis]
         if old != new:
             moved = np.moveaxis(result, axis, 0)
-            mixed = _mixing(old, new) @ moved.reshape(old, -1)
+            mixed = mixing(old, new) @ moved.reshape(old, -1)
             result = np.moveaxis(mixed.reshape(new, *moved.shape[1:]), 0, axis)
     return np.ascontiguousarray(result)
 
 
-def _mixing(old: int, new: int) -> Any:
+def mixing(old: int, new: int) -> Any:
+    """The sparse matrix that resamples `old` pixels along one axis to `new`."""
     width, centres = max(old / new, 1), (np.arange(new)[:, None] + 0.5) * old / new - 0.5
     sources = np.floor(centres - width / 2).astype(int) + np.arange(int(width) + 3)
     shares = np.clip((width + 1) / 2 - np.abs(sources - centres), 0, 1) / width

@@ -51,12 +51,11 @@ class Outline(NamedTuple):
         norm = np.maximum if self.shape == "square" else np.hypot
         return np.asarray(norm(along / self.length, across / self.width))
 
-    def mask(self, height: float = 1.0) -> NDArray[np.bool_]:
-        """The smallest template, odd along both axes, that holds the outline centred. A pixel is 1 by `height`."""
-        radius = math.hypot(self.length, self.width) / 2
-        down, across = math.ceil(radius / height), math.ceil(radius)
-        rows, columns = np.asarray(height * np.arange(-down, down + 1), float), np.arange(-across, across + 1.0)
-        inside = self._gauge(rows[:, None], columns) <= 1
+    def mask(self) -> NDArray[np.bool_]:
+        """The smallest template, odd along both axes, that holds the outline centred."""
+        reach = math.ceil(math.hypot(self.length, self.width) / 2)
+        offsets = np.arange(-reach, reach + 1.0)
+        inside = self._gauge(offsets[:, None], offsets) <= 1
         return inside[inside.any(axis=1)][:, inside.any(axis=0)]
 
     def shares(self) -> Floats:

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -139,6 +139,7 @@ def cover_tiles(
     page: int | None = None,
     time: int | None = None,
     series: int | None = None,
+    rows: int | None = None,
     tile: int | None = None,
     backend: str = "auto",
     workers: int | None = None,
@@ -152,6 +153,7 @@ def cover_tiles(
         tol: The gap to reach. With None each tile takes the default of `find_objects`, as the command does.
         levels: The file's values for the background and for the objects. Between them the foreground is soft.
         channel, page, time, series: As for `read_picture`. They must come down to one plane.
+        rows: Resample the foreground to so many rows, to make its pixels square. The result then counts in those.
         tile: The longest side of a tile. A worker needs about 300 bytes for each of its pixels.
         workers, scheduler: This many local processes, or a Dask cluster's address or `Client`.
     """
@@ -159,9 +161,11 @@ def cover_tiles(
     if tol is not None:
         TOLERANCE.require(tol, "tol")
     choices = {"channel": channel, "page": page, "time": time, "series": series}
-    source = Source.of(Path(foreground).resolve(), **choices).with_levels(levels)
+    if rows is not None and not (isinstance(rows, int) and rows > 0):
+        raise InputError(f"rows must be a whole number above 0; got {rows!r}")
+    source = replace(Source.of(Path(foreground).resolve(), **choices).with_levels(levels), rows=rows)
     checked = problem_on(np.zeros((1, 1)), templates, mu).K.arguments()["templates"]
-    tiling = Tiling(source, Box(0, 0, *source.shape), checked, float(mu), None if tol is None else float(tol), backend)
+    tiling = Tiling(source, source.extent, checked, float(mu), None if tol is None else float(tol), backend)
     reach = max(tiling.reach, 2)
     tile = max(_TILE, 2 * _LEAST_TILE * reach) if tile is None else tile
     limits.TILE.require(tile, "tile")

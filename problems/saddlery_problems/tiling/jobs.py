@@ -1,6 +1,7 @@
 """`saddlery cover` on a huge image: settings from a sample of it, the tiled run, and a table."""
 
 import glob
+import math
 import shutil
 from hashlib import sha256
 from pathlib import Path
@@ -25,8 +26,7 @@ from saddlery_problems.objects.found import geometry, physical_columns
 from saddlery_problems.objects.jobs import Cover
 from saddlery_problems.objects.outputs import write_table
 from saddlery_problems.objects.overlay import drawn
-from saddlery_problems.objects.pieces import Piece
-from saddlery_problems.objects.posed import resized
+from saddlery_problems.objects.pieces import Piece, zoomed
 from saddlery_problems.objects.thresholds import find_foreground
 from saddlery_problems.objects.twins import are_twins
 from saddlery_problems.tiling.covering import cover_tiles
@@ -49,17 +49,14 @@ def _levels(sample: Floats, cover: Cover) -> tuple[float, float]:
 
 class _Templates(NamedTuple):
     masks: list[Any]
-    """They are in the image's own pixels."""
     mu: float
-    pixel_area: float = 1.0
-    """It is in the unit of mu. A family's shapes are measured in pixel widths, and a user's templates in pixels."""
-    is_family: bool = False
-    """They stand for a range of shapes, which fit an object only roughly."""
+    is_family: bool
+    """They stand for a range of shapes in square pixels. A user's own templates count pixel for pixel."""
 
 
 def _templates(f: Floats, cover: Cover, spacing: tuple[float, ...] | None) -> _Templates:
     """The templates at full size, and mu, as `find_objects` would choose them for this foreground."""
-    shapes, height = cover.shapes, spacing[0] / spacing[-1] if spacing else 1.0
+    shapes = cover.shapes
     is_outlined = isinstance(shapes, Dictionary) and shapes.outlined
     if isinstance(shapes, Dictionary):
         shapes = shapes.variants()
@@ -69,16 +66,16 @@ def _templates(f: Floats, cover: Cover, spacing: tuple[float, ...] | None) -> _T
     found = pose(
         f, shapes or cover.shape, None if shapes else cover.diameter, foreground=f, spacing=spacing, mu=mu
     ).data
-    mu = found["settings"]["mu"]
-    if not shapes:
-        return _Templates([outline.mask(height) for outline in found["detail"]["outlines"]], mu, height, True)
-    if not is_outlined:
-        return _Templates(shapes, mu)
-    squeezed = [resized(one, (max(1, round(len(one) / height)), one.shape[1])).clip(0, 1) for one in shapes]
-    return _Templates(squeezed, mu, height, True)
+    masks = shapes or [outline.mask() for outline in found["detail"]["outlines"]]
+    return _Templates(masks, found["settings"]["mu"], is_outlined or not shapes)
 
 
-def _centred(template: Floats) -> Piece:
+def _centred(template: Floats, height: float) -> Piece:
+    """Its mask in pixels that are `height` times as high as its own."""
+    if height != 1:
+        reach = math.ceil(len(template) / height / 2)
+        rows = np.rint(height * np.arange(-reach, reach + 1)).astype(int) + len(template) // 2
+        template = template[rows.clip(0, len(template) - 1)] * ((rows >= 0) & (rows < len(template)))[:, None]
     mask = template >= template.max() / 2
     return Piece((-(mask.shape[0] // 2), -(mask.shape[1] // 2)), mask)
 
@@ -136,19 +133,24 @@ def cover_by_tiles(
     source = Source.of(image, **cover.choices)
     sample, spacing = source.values(box := source.busiest()), cover.spacing(source.spacing, 2)
     levels = levels or _levels(sample, cover)
-    templates, mu, area, is_family = _templates(source.with_levels(levels).foreground(box), cover, spacing)
+    templates, mu, is_family = _templates(source.with_levels(levels).foreground(box), cover, spacing)
+    height = spacing[0] / spacing[-1] if spacing and is_family else 1.0
+    square = max(1, round(source.shape[0] * height)), source.shape[1]
+    options["rows"] = None if square == source.shape else square[0]
     origin = ascii([image.resolve(), source.stamp()])
     settings = ascii(
-        [origin, levels, mu / area, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
+        [origin, levels, mu, square, [np.asarray(one).tolist() for one in templates], options["tol"], options["tile"]]
     )
     folder = out / f".{image.name}.tiles-{sha256(settings.encode()).hexdigest()[:12]}"
     with claimed(folder.with_name(f"{folder.name}-outputs")):  # until the folder is gone
         with resumable():
-            found = cover_tiles(
-                image, templates, mu / area, folder, levels=levels, progress=True, **cover.choices, **options
-            )
-        pieces = [_centred(np.asarray(template, float)) for template in templates]
-        placements = found.placements[np.lexsort(found.placements.T[[2, 1]])]
+            found = cover_tiles(image, templates, mu, folder, levels=levels, progress=True, **cover.choices, **options)
+        pieces = [_centred(np.asarray(template, float), height) for template in templates]
+        placements = found.placements.copy()
+        placements[:, 1:] = (
+            zoomed(placements[:, 1:], square, source.shape).round().clip(0, np.subtract(source.shape, 1))
+        )
+        placements = placements[np.lexsort(placements.T[[2, 1]])]
         if is_family:
             placements = _without_twins(placements, pieces, source.shape)
         with staged(output_name(image.name, cover.choices), out, origin) as outputs:

@@ -17,6 +17,7 @@ from saddlery_problems.images.formats import all_series, files_of, opened
 from saddlery_problems.images.ngff import is_zarr
 from saddlery_problems.images.pictures import channel_and_colour, in_colour, spacing_along
 from saddlery_problems.images.stacks import Pixels, Plane, Stack, chosen_indices, numbers_at
+from saddlery_problems.objects.posed import mixing
 from saddlery_problems.tiling.layout import Box, Layout
 
 _MOST_WHOLE = 4096**2
@@ -67,6 +68,8 @@ class Source:
     """The colour of transparent parts, which must be the same in every tile."""
     ground: float = 0.0
     objects: float = 1.0
+    rows: int | None = None
+    """The foreground is resampled to so many rows, if any are given."""
 
     @classmethod
     def of(cls, path: Path, **choices: Any) -> Self:
@@ -96,12 +99,26 @@ class Source:
         with _opened(self.path, self.choices) as (_, plane, colour):
             return max(_sample_boxes(self.shape), key=lambda box: float(self._values(plane, colour, box).std()))
 
-    def foreground(self, box: Box) -> Floats:
+    @property
+    def extent(self) -> Box:
+        """The whole of the foreground."""
+        return Box(0, 0, self.rows or self.shape[0], self.shape[1])
+
+    def _between_levels(self, box: Box) -> Floats:
         return np.clip((self.values(box) - self.ground) / (self.objects - self.ground), 0, 1)
+
+    def foreground(self, box: Box) -> Floats:
+        if self.rows is None:
+            return self._between_levels(box)
+        shares = mixing(self.shape[0], self.rows)[box.top : box.bottom]
+        top, bottom = int(shares.indices.min()), int(shares.indices.max()) + 1
+        mixed: Floats = shares[:, top:bottom] @ self._between_levels(box._replace(top=top, bottom=bottom))
+        return mixed.clip(0, 1)
 
     def stamp(self) -> list[Any]:
         """Changes when the file or the choice of plane does."""
         statuses = [part.stat() for part in files_of(self.path)]
         size, changed = sum(s.st_size for s in statuses), max(s.st_mtime_ns for s in statuses)
         others = [[axis, at] for axis, at in sorted(self.choices.items()) if axis != "channel" and at is not None]
+        others += [["rows", self.rows]] if self.rows else []
         return [self.ground, self.objects, self.choices.get("channel"), size, changed, *others]
