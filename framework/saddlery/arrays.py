@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from saddlery.errors import InputError, TooLargeError
 from saddlery.memory import free_memory
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Shape: TypeAlias = tuple[int, ...]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Shape = tuple[int, ...]
 
-Array: TypeAlias = Any
+Array = Any
 """An array of whichever backend is running, or a number. It is never changed in place."""
 
-Namespace: TypeAlias = Any
+type Namespace = Any
 """The `xp` of a formula: NumPy, or a backend's stand-in for it."""
 
 _FROZEN = WeakValueDictionary[int, Floats]()

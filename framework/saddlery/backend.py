@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from saddlery.arrays import Array, Floats, Indices, Shape, require_memory
 from saddlery.functions import Function
 from saddlery.operators import Operator
 
-Formula: TypeAlias = Callable[..., Any]
+type Formula = Callable[..., Any]
 """A function of `xp`, then of functions, arrays and numbers. It returns an array, or a tuple of them."""
 
 

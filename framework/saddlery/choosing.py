@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from saddlery import registry
 from saddlery.backend import Backend
@@ -11,8 +11,6 @@ from saddlery.errors import BackendUnavailableError, DeviceError, InputError, To
 from saddlery.problem import SaddleProblem
 from saddlery.solvers import EnergySolver, Method
 from saddlery.threads import thread_count
-
-T = TypeVar("T")
 
 _log = logging.getLogger("saddlery")
 
@@ -90,7 +88,7 @@ def _automatic_choices(problem: Problem, solver: Method[Any], tol: float, first:
     raise failure
 
 
-def on_backend(
+def on_backend[T](
     work: Callable[[Choice], T],
     wanted: str | Backend,
     problem: Problem,

@@ -6,23 +6,21 @@ import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from saddlery.errors import InputError
 from saddlery.limits import WORKERS
 from saddlery.threads import SETTING, sharing, thread_count
 
-T = TypeVar("T")
 
-
-def _attempted(task: Callable[[], T]) -> T | Exception:
+def _attempted[T](task: Callable[[], T]) -> T | Exception:
     try:
         return task()
     except Exception as error:
         return error
 
 
-def _on_worker(task: Callable[[], T], folder: Path) -> T | Exception:
+def _on_worker[T](task: Callable[[], T], folder: Path) -> T | Exception:
     from distributed import get_worker
 
     os.chdir(folder)  # so that a relative path means what it does to the user
@@ -37,7 +35,7 @@ class Crew:
     def __init__(self, client: Any = None) -> None:
         self.client = client
 
-    def outcomes(self, tasks: Sequence[Callable[[], T]]) -> Generator[tuple[int, T | Exception], None, None]:
+    def outcomes[T](self, tasks: Sequence[Callable[[], T]]) -> Generator[tuple[int, T | Exception], None, None]:
         """Each task's place and its result or exception, as they finish. Dask repeats a dead worker's tasks."""
         if self.client is None:
             yield from enumerate(map(_attempted, tasks))

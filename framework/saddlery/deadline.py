@@ -14,13 +14,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
 from itertools import takewhile
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from saddlery.errors import ConvergenceWarning
 from saddlery.limits import SECONDS
-
-_Arguments = ParamSpec("_Arguments")
-_Value = TypeVar("_Value")
 
 _LEAST_MARGIN, _MARGIN_SHARE = 1.0, 0.1
 """The margin is this many seconds, or this share of the limit if that is more."""
@@ -66,11 +63,11 @@ def within(seconds: float | None) -> Iterator[None]:
         yield
 
 
-def timed(job: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
+def timed[**Arguments, Value](job: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """Makes the keyword argument `time_limit` count from the function's start."""
 
     @wraps(job)
-    def limited(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Value:
+    def limited(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
         if (seconds := options.get("time_limit")) is not None:
             SECONDS.require(seconds, "time_limit")
         given: Any = seconds
@@ -96,7 +93,7 @@ def is_overdue() -> bool:
     return True
 
 
-def in_time(items: Iterable[_Value]) -> Iterator[_Value]:
+def in_time[Value](items: Iterable[Value]) -> Iterator[Value]:
     """The items, until the work on them is overdue."""
     return takewhile(lambda item: not is_overdue(), items)
 

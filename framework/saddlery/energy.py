@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -11,7 +11,7 @@ from saddlery.parts import Part
 from saddlery.problem import SaddleProblem
 from saddlery.result import EnergyResult, Status
 
-Candidate: TypeAlias = Mapping[str, NDArray[Any]]
+type Candidate = Mapping[str, NDArray[Any]]
 """A point of an `EnergyProblem`: host arrays under names of the problem's own choice."""
 
 
@@ -37,7 +37,7 @@ class EnergyProblem(Part, ABC):
         """The result's `x`."""
 
 
-Problem: TypeAlias = SaddleProblem | EnergyProblem
+Problem = SaddleProblem | EnergyProblem  # a real union, for `isinstance`
 
 
 class Assessor:

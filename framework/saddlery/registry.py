@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import pluggy
 
@@ -17,7 +17,7 @@ from saddlery.errors import InputError
 if TYPE_CHECKING:
     from saddlery.backend import Backend
 
-Kind: TypeAlias = Literal["backend", "solver", "problem", "command", "function", "operator", "finisher"]
+Kind = Literal["backend", "solver", "problem", "command", "function", "operator", "finisher"]
 
 _TYPES = {
     "backend": "saddlery.hooks:BackendEntry",

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,8 +16,6 @@ from saddlery.errors import InputError
 
 __all__ = ["in_threads", "side_by_side", "single_threaded", "thread_count"]
 
-_Item = TypeVar("_Item")
-_Value = TypeVar("_Value")
 
 SETTING = "SADDLERY_THREADS"
 MOST_THREADS = 256
@@ -82,7 +80,7 @@ def sharing(threads: int) -> Iterator[None]:
         _task_share.reset(token)
 
 
-def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most: int = 4) -> list[_Value]:
+def in_threads[Item, Value](function: Callable[[Item], Value], items: Iterable[Item], most: int = 4) -> list[Value]:
     """`map`, on the calling thread and up to `most` - 1 others, among which the thread count is divided.
 
     With work in NumPy and SciPy, more than the default would mostly wait for the GIL, each with its own temporaries.
@@ -110,7 +108,7 @@ def in_threads(function: Callable[[_Item], _Value], items: Iterable[_Item], most
     return results
 
 
-def side_by_side(*tasks: Callable[[], _Value]) -> list[_Value]:
+def side_by_side[Value](*tasks: Callable[[], Value]) -> list[Value]:
     return in_threads(lambda task: task(), tasks)
 
 

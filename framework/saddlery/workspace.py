@@ -1,7 +1,7 @@
 """All that the solver of a non-convex problem sees."""
 
 import math
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from saddlery import deadline
 from saddlery.backend import Backend
@@ -10,10 +10,8 @@ from saddlery.problem import SaddleProblem
 from saddlery.result import Result
 from saddlery.solvers.base import Solver
 
-P = TypeVar("P", bound=EnergyProblem)
 
-
-class Workspace(Generic[P]):
+class Workspace[P: EnergyProblem]:
     """The problem, the backend for its convex parts, and a `cache` for what a checkpoint need not hold."""
 
     tol: float = 0.0

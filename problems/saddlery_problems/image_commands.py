@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from saddlery.cli import Batch, Job, Outputs
 from saddlery.errors import InputError
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-_Work = TypeVar("_Work", Job, Outputs)
 
 PHOTOGRAPHS = "astronaut.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "ihc.png", "rocket.jpg"
 """Files that come inside scikit-image's wheel, so that no download is needed."""
@@ -28,7 +25,7 @@ _MADE = re.compile(
 """In a folder, these files are earlier results. Where a user might choose such an ending, it must follow a suffix."""
 
 
-def with_images(samples: Sequence[str] = PHOTOGRAPHS) -> Callable[[_Command], _Command]:
+def with_images[Command: Callable[..., Any]](samples: Sequence[str] = PHOTOGRAPHS) -> Callable[[Command], Command]:
     """Adds `images`, and `sample` as the path of one of these files."""
     files = {Path(name).stem: name for name in samples}
 
@@ -41,7 +38,7 @@ def with_images(samples: Sequence[str] = PHOTOGRAPHS) -> Callable[[_Command], _C
     return lambda command: images(sample(command))
 
 
-def with_plane(command: _Command) -> _Command:
+def with_plane[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds `channel`, `page`, `time` and `series`."""
     for name, text in [
         ("--series", "One of the separate images in a file."),
@@ -108,9 +105,9 @@ def _count(done: Mapping[str, Outputs], outputs: Outputs) -> None:
     outputs.lines.append(f"{counted(len(done), 'image')} done")
 
 
-def image_work(
-    images: Sequence[Path], sample: Path | None, job: Callable[[Path, str, Collection[str]], _Work]
-) -> _Work | Batch:
+def image_work[Work: (Job, Outputs)](
+    images: Sequence[Path], sample: Path | None, job: Callable[[Path, str, Collection[str]], Work]
+) -> Work | Batch:
     """`job` takes a file, the name of its outputs, and the resolved paths of all inputs."""
     if single := single_input(images, sample):
         return job(*single, [str(single[0].resolve())])

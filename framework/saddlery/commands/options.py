@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from saddlery import limits, registry
 from saddlery.errors import InputError
 from saddlery.limits import Range
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class _Ranged:
@@ -107,12 +105,12 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def option(name: str, **changes: Any) -> Callable[[_Command], _Command]:
+def option[Command: Callable[..., Any]](name: str, **changes: Any) -> Callable[[Command], Command]:
     """One of the shared options, as a decorator."""
     return click.option(f"--{name}", *["as_json"] * (name == "json"), **_SETTINGS[name] | changes)
 
 
-def shared_options(command: _Command) -> _Command:
+def shared_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds `backend`, `solver`, `tol`, `time_limit`, `out` and `as_json` to a command."""
     for name in "json", "out", "time-limit", "tol", "solver", "backend":
         command = option(name)(command)

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -32,11 +32,10 @@ from saddlery.solvers import Method
 _MARKS = {".csv": b"problem,solver,backend,repeat,", ".html": b"<title>Solver comparison</title>"}
 """What tells a comparison's table and report from other files of their names."""
 
-T = TypeVar("T")
-Named: TypeAlias = str | T | Iterable[str | T] | Mapping[str, str | T]
+type Named[T] = str | T | Iterable[str | T] | Mapping[str, str | T]
 
 
-def _named(given: Named[T], kind: Any, what: str, name_of: Callable[[Any], str]) -> dict[str, Any]:
+def _named[T](given: Named[T], kind: Any, what: str, name_of: Callable[[Any], str]) -> dict[str, Any]:
     """By the user's names, or by their own; equal names get a number."""
     if isinstance(given, Mapping):
         named = {str(name): item for name, item in given.items()}

@@ -1,7 +1,7 @@
 """What every solver offers."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 from saddlery.lowered import Lowered, Point
 from saddlery.parts import Part
@@ -15,11 +15,7 @@ class State(Protocol):
     def iteration(self) -> int: ...
 
 
-S = TypeVar("S", bound=State)
-P = TypeVar("P")
-
-
-class Method(Part, ABC, Generic[P]):
+class Method[P](Part, ABC):
     """Frozen settings. The run loop calls `init`, then `point` and `step` in turn, and judges each point."""
 
     name: ClassVar[str]
@@ -42,7 +38,7 @@ class Method(Part, ABC, Generic[P]):
         """About how many numbers a run keeps at once, and how many of them are in its largest array."""
 
 
-class Solver(Method[SaddleProblem], Generic[S]):
+class Solver[S: State](Method[SaddleProblem]):
     """A method for saddle-point problems."""
 
     takes = SaddleProblem

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from saddlery.energy import Candidate, EnergyProblem
 from saddlery.problem import SaddleProblem
-from saddlery.solvers.base import Method, S
+from saddlery.solvers.base import Method, State
 
 if TYPE_CHECKING:
     from saddlery.workspace import Workspace
 
-P = TypeVar("P", bound=EnergyProblem)
 
-
-class EnergySolver(Method[P], Generic[P, S]):
+class EnergySolver[P: EnergyProblem, S: State](Method[P]):
     """Frozen settings for the class of `EnergyProblem` that `takes` names. The state holds host arrays alone."""
 
     @abstractmethod

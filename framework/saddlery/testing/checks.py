@@ -4,7 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from hypothesis import HealthCheck, given, settings
@@ -28,10 +28,8 @@ from saddlery.testing import strategies
 from saddlery.testing.endings import broken_rules
 from saddlery.testing.planted import planted_problem
 
-T = TypeVar("T")
 
-
-def _for_all(cases: T | st.SearchStrategy[T], examples: int, test: Callable[[T, np.random.Generator], None]) -> None:
+def _for_all[T](cases: T | st.SearchStrategy[T], examples: int, test: Callable[[T, np.random.Generator], None]) -> None:
     @settings(max_examples=examples, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
     @given(cases if isinstance(cases, st.SearchStrategy) else st.just(cases), strategies.generators)
     def holds(case: T, random: np.random.Generator) -> None:
@@ -52,7 +50,7 @@ def _started(backend: str | Backend) -> tuple[Backend, float]:
     return started, 1e-10 if started.exact is started else 2e-4
 
 
-def _as_resumed(part: T) -> T:
+def _as_resumed[T](part: T) -> T:
     """What a checkpoint would make of it."""
     tree = described(part)
     return part if own_parts(tree) else rebuilt(tree)

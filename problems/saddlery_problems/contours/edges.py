@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from saddlery_problems.contours.halfdiscs import ANGLES, Planes, device_of, half
 from saddlery_problems.contours.textons import TEXTONS, textons
 from saddlery_problems.embedding.photos import photo_of
 
-Cues: TypeAlias = dict[tuple[str, int], Planes]
+type Cues = dict[tuple[str, int], Planes]
 """By channel and radius: (orientations, rows, columns), on a grid that is `stride(radius)` times coarser."""
 
 CHANNELS, RADII = ("L", "a", "b", "texton"), (3, 5, 10, 20)

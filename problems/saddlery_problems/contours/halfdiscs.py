@@ -8,7 +8,7 @@ the whole disc's count, stays the same.
 
 from functools import cache
 from importlib import resources
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from saddlery import Backend, InputError, create_backend
 from saddlery.arrays import Indices
 
-Planes: TypeAlias = NDArray[np.float32]
+type Planes = NDArray[np.float32]
 
 ORIENTATIONS = 8
 ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage
@@ -17,10 +17,9 @@ from saddlery_problems.contours.network import boundary_chances, network_input
 from saddlery_problems.contours.textons import textons
 
 SCALES = 1.0, 0.7, 0.5
-_T = TypeVar("_T")
 
 
-def _measurement(take: Callable[[Any], _T]) -> "cached_property[_T]":
+def _measurement[T](take: Callable[[Any], T]) -> cached_property[T]:
     kept = cached_property(take)
     vars(kept)["lock"] = nullcontext()  # in Python 3.11 all views would share one lock, and their threads take turns
     return kept

@@ -1,7 +1,6 @@
 """A 0/1 answer for any data term that is a sum over atoms. `rounding` is far faster, but only fits equation 13."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from saddlery import deadline
 from saddlery.arrays import Floats, Indices
 from saddlery_problems.covering.atoms import Atoms
 
-Loss: TypeAlias = Callable[[Floats, Floats, Floats], float]
+type Loss = Callable[[Floats, Floats, Floats], float]
 """The data term of some atoms, from their foreground, their background, and a row each of the values over them."""
 
 _LEAST_GAIN = 1e-9

@@ -11,7 +11,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,8 +29,6 @@ from saddlery_problems.tiling.layout import Box, Layout
 from saddlery_problems.tiling.patches import Patch, state_in, touching
 from saddlery_problems.tiling.sources import Source
 from saddlery_problems.tiling.tasks import DEFAULT_TOL, Tiling
-
-T = TypeVar("T")
 
 _TILE, _LEAST_TILE = 1536, 32
 """The default side in pixels, and the least in units of the templates' reach."""
@@ -82,7 +80,7 @@ class _Rounds:
         self._tiling, self._folder, self._hands, self._progress = tiling, folder, hands, progress
         self.patches: list[Patch] = []
 
-    def _all(self, label: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
+    def _all[T](self, label: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
         results, hidden = {}, None if self._progress else True
         with closing(self._hands.outcomes(tasks)) as outcomes:
             for place, result in tqdm(outcomes, label, len(tasks), leave=False, disable=hidden):
