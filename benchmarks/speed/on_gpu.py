@@ -23,6 +23,7 @@ TESTS = (
     "checkpoints",
     "cover",
     "cover_models",
+    "endings",
     "flatten",
     "functions",
     "learn",
@@ -177,8 +178,9 @@ def _copy_bandwidth(setting: Setting) -> float:
     """Bytes read and written in a second."""
     import pyopencl as cl
 
-    queue, size = cl.CommandQueue(cl.Context(devices(setting.kind)[:1])), 16 * setting.side**2
-    source, target = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size) for _ in range(2))
+    context, size = cl.Context(devices(setting.kind)[:1]), 16 * setting.side**2
+    queue = cl.CommandQueue(context)
+    source, target = (cl.Buffer(context, cl.mem_flags.READ_WRITE, size) for _ in range(2))
     cl.enqueue_copy(queue, source, np.ones(size, np.uint8))
 
     def copies() -> None:
