@@ -2,6 +2,8 @@
 
 import math
 import numbers
+from collections.abc import Callable
+from types import EllipsisType
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from saddlery.errors import InputError, TooLargeError
 from saddlery.memory import free_memory
+from saddlery.threads import in_threads, thread_count
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
@@ -20,6 +23,9 @@ Array = Any
 
 type Namespace = Any
 """The `xp` of a formula: NumPy, or a backend's stand-in for it."""
+
+_BAND = 2**19
+"""Elements that are worth a thread's turn."""
 
 _FROZEN = WeakValueDictionary[int, Floats]()
 """By identity. The read-only flag is no proof, since a caller's array may have it and still change."""
@@ -40,6 +46,28 @@ def frozen(array: Floats) -> Floats:
     return array
 
 
+def _in_bands[T](work: Callable[[slice | EllipsisType], T], array: NDArray[Any]) -> list[T]:
+    """On parts of the first axis. One core can use only a fraction of the memory's bandwidth."""
+    if (count := min(array.size // _BAND, *array.shape[:1], 64)) < 2:
+        return [work(...)]
+    cuts = [len(array) * k // count for k in range(count + 1)]
+    return in_threads(work, map(slice, cuts, cuts[1:]), thread_count())
+
+
+def _copied(given: NDArray[Any]) -> Floats:
+    array = np.empty(given.shape)
+    _in_bands(lambda band: np.copyto(array[band], given[band]), given)
+    return array
+
+
+def extremes(array: Floats) -> tuple[float, float]:
+    """The least and the greatest element, or NaN if there is one. An empty array gives zeros."""
+    if array.size < 2:
+        return (array.item(),) * 2 if array.size else (0.0, 0.0)
+    least, greatest = np.transpose(_in_bands(lambda band: (array[band].min(), array[band].max()), array))
+    return float(least.min()), float(greatest.max())
+
+
 def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Floats:
     """A read-only float64 copy, so that neither we nor the caller can change the other's data.
 
@@ -54,12 +82,12 @@ def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Float
     if given.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers, not {given.dtype.name}")
     require_memory(9 * given.size, name)
-    array = given.astype(np.float64, order="C", copy=id(given) not in _FROZEN)
-    if not np.isfinite(array).all():
-        if np.isnan(array).any():
-            raise InputError(f"{name} contains NaN")
-        if not infinite:
-            raise InputError(f"{name} contains infinite values")
+    array = given if id(given) in _FROZEN and given.flags.c_contiguous and given.dtype == float else _copied(given)
+    least, greatest = extremes(array)
+    if math.isnan(least):
+        raise InputError(f"{name} contains NaN")
+    if not infinite and math.inf in (-least, greatest):
+        raise InputError(f"{name} contains infinite values")
     return frozen(array)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from saddlery.arrays import Array, Floats, Indices, Namespace, Shape
 from saddlery.backend import PricingMap
 from saddlery.functions import Function
-from saddlery.lowered import Lowered, finite_conjugate, scaled
+from saddlery.lowered import Lowered, finite_conjugate, projected, scaled
 from saddlery.objective import Objective, Rounding
 
 NEGLIGIBLE = 1e-9
@@ -48,10 +48,6 @@ class Bound(NamedTuple):
 def _value(xp: Namespace, f: Function, z: Array) -> tuple[Array, Array, Array]:
     terms = f.value(xp, z)
     return terms, xp.abs(terms), z * z
-
-
-def _project(xp: Namespace, f: Function, z: Array) -> Array:
-    return f.project(xp, z)
 
 
 def _on_columns(values: Floats, support: Indices, columns: Indices | None, shape: Shape) -> Floats:
@@ -127,7 +123,7 @@ class Evaluator:
         at = offered
         value, terms, squares = self._backend.sums(_value, f, at)
         if value == math.inf:
-            at = self._backend.run(_project, f, at)
+            at = self._backend.run(projected, f, at)
             value, terms, squares = self._backend.sums(_value, f, at)
         return Bound(is_dual, value, at, support, offered, 1.0, math.sqrt(squares), terms)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from saddlery.arrays import Array, Floats
 from saddlery.backend import Backend
 from saddlery.bounds import NEGLIGIBLE, Bound, Evaluator
 from saddlery.errors import SaddleryError
@@ -86,13 +87,16 @@ class Certificate:
             primal=primal,
             dual=dual,
             gap=gap,
-            v=np.require(self.backend.to_host(lower.at), requirements=["OWNDATA", "WRITEABLE"]),
+            v=self._owned(lower.at),
             shape=self._lowered.problem.K.input_shape,
-            values=np.array(self.backend.to_host(upper.at)),
+            values=self._owned(upper.at),
             working_set=upper.support,
             history=(*earlier, last._replace(primal=primal, dual=dual, gap=gap)),
             **ending,
         )
+
+    def _owned(self, array: Array) -> Floats:
+        return np.require(self.backend.to_host(array), requirements=["OWNDATA", "WRITEABLE"])
 
     def _bounds(self, point: Point) -> _Pair:
         x, v, working = point.x, point.v, self._lowered.backend

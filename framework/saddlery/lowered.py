@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saddlery.arrays import Array, Floats, Indices, Namespace, Shape
+from saddlery.arrays import Array, Floats, Indices, Namespace, Shape, frozen
 from saddlery.backend import Backend, LinearMap, PricingMap, RestrictingMap
 from saddlery.functions import Function, Linear
 from saddlery.operators import Operator
@@ -37,6 +37,10 @@ class Prices(NamedTuple):
 
 def scaled(xp: Namespace, array: Array, factor: float) -> Array:
     return factor * array
+
+
+def projected(xp: Namespace, f: Function, z: Array) -> Array:
+    return f.project(xp, z)
 
 
 def _conjugate(xp: Namespace, f: Function, y: Array, factor: float) -> tuple[Array, Array]:
@@ -72,8 +76,7 @@ def finite_conjugate(backend: Backend, f: Any, y: Array, sign: float = 1.0) -> t
 
 def feasible_start(function: Function, start: Floats | None, shape: Shape) -> Floats:
     with np.errstate(all="ignore"):
-        nearest = np.asarray(function.project(np, np.zeros(shape) if start is None else start))
-    return start if start is not None and np.array_equal(start, nearest) else nearest
+        return np.asarray(function.project(np, np.zeros(shape) if start is None else start))
 
 
 def has_flat_cost(g: Function) -> bool:
@@ -97,12 +100,16 @@ class Lowered:
         self._restricted: tuple[Indices, Operator] | None = None
 
     def start_x(self) -> Array:
-        problem = self.problem
-        return self.backend.asarray(feasible_start(problem.g, problem.x0, problem.K.input_shape))
+        return self._start(self.problem.g, self.g, self.problem.x0, self.problem.K.input_shape)
 
     def start_v(self) -> Array:
-        problem = self.problem
-        return self.backend.asarray(feasible_start(problem.h, problem.v0, problem.K.output_shape))
+        return self._start(self.problem.h, self.h, self.problem.v0, self.problem.K.output_shape)
+
+    def _start(self, function: Function, lowered: Any, start: Floats | None, shape: Shape) -> Array:
+        backend = self.backend
+        if backend.exact is not backend:  # a projection's tiny step would vanish in float32
+            return backend.asarray(feasible_start(function, start, shape))
+        return backend.run(projected, lowered, backend.asarray(frozen(np.zeros(shape)) if start is None else start))
 
     def restriction(self, columns: Indices) -> Operator:
         """The problem's operator on these columns. The last one is kept."""

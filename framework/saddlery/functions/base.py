@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from saddlery.arrays import Array, Floats, Indices, Namespace, Shape, real_array, require_type
+from saddlery.arrays import Array, Floats, Indices, Namespace, Shape, extremes, real_array, require_type
 from saddlery.errors import InputError
 from saddlery.parts import Part
 
@@ -25,7 +25,7 @@ def indicator(xp: Namespace, size: Array, limit: Array) -> Array:
 
 def _require_magnitude(array: Floats, name: str) -> None:
     """Beyond these limits squares underflow or overflow, and a certificate would not notice the first."""
-    largest = max(array.max(initial=0), -array.min(initial=0))
+    largest = max(map(abs, extremes(array)))
     if largest and not 1e-100 <= largest <= 1e100:
         raise InputError(f"{name} has a magnitude of {largest:.0e}; take units in which it is from 1e-100 to 1e100")
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from skimage.filters import threshold_otsu
 
 from saddlery import InputError, SaddleProblem
-from saddlery.arrays import Floats, real_array
+from saddlery.arrays import Floats, extremes, real_array
 from saddlery.functions import Blocks, Box, Conjugate, GroupL2, Linear, SquaredL2
 from saddlery.operators import Convolution, GridDifferences, Scaled, Stack
 from saddlery_tv import limits
@@ -34,7 +34,7 @@ def _require_in_scale(weight: float, contrast: float) -> None:
 def denoising(image: ArrayLike, weight: float) -> SaddleProblem:
     """Minimise |x - image|² / 2 + weight TV(x)."""
     f, gradient = _checked(image, weight)
-    _require_in_scale(weight, np.ptp(f))
+    _require_in_scale(weight, np.ptp(extremes(f)))
     return SaddleProblem(SquaredL2(centre=f), gradient, Conjugate(GroupL2(weight)), x0=f)
 
 
@@ -50,7 +50,8 @@ def deblurring(image: ArrayLike, kernel: ArrayLike, weight: float) -> SaddleProb
     blur is the weighted mean under the kernel, of those pixels that lie inside the image.
     """
     f, gradient = _checked(image, weight)
-    _require_in_scale(weight, np.ptp(f))
+    least, greatest = extremes(f)
+    _require_in_scale(weight, span := greatest - least)
     taps = real_array(kernel, "the kernel")
     if not taps.size or taps.min() < 0:
         raise InputError("the kernel must not be empty or have negative entries")
@@ -62,7 +63,7 @@ def deblurring(image: ArrayLike, kernel: ArrayLike, weight: float) -> SaddleProb
         raise InputError("the kernel lies wholly outside the image at some pixels; centre it")
     K = Stack([blur, Scaled(gradient, _BALANCE)])
     fit, variation = SquaredL2(inside**-2, inside * f), GroupL2(weight / _BALANCE)
-    box = Box(f.min() - np.ptp(f) / 2, f.max() + np.ptp(f) / 2)  # without bounds there is no finite dual value
+    box = Box(least - span / 2, greatest + span / 2)  # without bounds there is no finite dual value
     return SaddleProblem(box, K, Conjugate(Blocks([fit, variation], K.lengths)), x0=f)
 
 
