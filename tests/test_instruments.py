@@ -1,11 +1,18 @@
-"""Instruments' files. No library writes LIF, DM3 or LSM, so small ones are put together here, and ND2 is mocked."""
+"""Instruments' files. No library writes LIF, DM3 or LSM, so small ones are put together here, and ND2 is mocked.
+
+The CZI files in `data` were written once from `SCENES` and `COLOURS`, by `create_czi` of Zeiss's pylibCZIrw 6.1.0.
+"""
 
 import json
+import shutil
 import struct
 import sys
+import warnings
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import czifile
 import mrcfile
 import nd2
 import numpy as np
@@ -15,7 +22,6 @@ from click.testing import CliRunner
 from PIL import Image
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
-from pylibCZIrw import czi
 
 from saddlery import InputError
 from saddlery.cli import main
@@ -23,7 +29,7 @@ from saddlery_problems import read_outlines, read_photo, read_picture
 from saddlery_problems.images import images_in
 from test_command import in_scratch_folder, saddlery  # noqa: F401
 from test_command_files import CENTRES, disks, places, run
-from test_one_reader import assert_holds, read_both_ways
+from test_one_reader import DATA, assert_holds, read_both_ways
 
 SCENES = np.random.default_rng(0).integers(0, 4096, (2, 2, 4, 3, 10, 14), np.uint16)
 """The axes are series, time, depth, channels, rows and columns."""
@@ -33,12 +39,8 @@ COLOURS = np.uint8(SCENES[0, 0, 0] // 16).transpose(1, 2, 0)
 
 
 def write_czi(path, monkeypatch=None):
-    with czi.create_czi(path) as file:
-        for s, t, z, c in np.ndindex(SCENES.shape[:4]):
-            for left in 0, 7:  # a mosaic of two tiles
-                tile = SCENES[s, t, z, c, :, left : left + 7]
-                file.write(tile, (100 * s - 30 + left, 20), {"T": t, "Z": z, "C": c}, scene=s)
-        file.write_metadata(channel_names=dict(enumerate(NAMES)), scale_x=0.25e-6, scale_y=0.5e-6, scale_z=2e-6)
+    """`SCENES` as mosaics of two tiles."""
+    shutil.copy(DATA / "scenes.czi", path)
 
 
 def lif_element(number, array, axes, channels):
@@ -149,13 +151,40 @@ def test_series_time_depth_channels_and_pixel_size(name, write, channel, white, 
 
 def test_a_colour_cameras_pictures_are_rgb():
     stored = np.ascontiguousarray(COLOURS[..., ::-1])
-    with czi.create_czi("a.czi") as file:
-        file.write(stored)
     write_lif_images("a.lif", [stored], [(2, 1e-6), (1, 1e-6), None], [(3, "Blue"), (2, "Green"), (1, "Red")])
-    for name in "a.czi", "a.lif", "a.lif":  # reading must not change the file
+    for name in DATA / "colour.czi", DATA / "colour-zstd.czi", "a.lif", "a.lif":  # reading must not change the file
         np.testing.assert_array_equal(read_photo(name).pixels, COLOURS)
         assert_holds(read_both_ways(name, channel="red"), COLOURS[..., 0])
-    assert read_picture("a.czi").spacing is None
+    assert read_picture(DATA / "colour.czi").spacing is None
+
+
+def test_a_czi_mosaic_has_its_later_tiles_on_top_and_black_gaps():
+    """The file is compressed, and its only time point is the sixth."""
+    expected = np.zeros((36, 45), np.uint16)
+    for tile, (top, left) in zip(SCENES[0, 0, 0], [(3, 9), (0, 0), (26, 31)], strict=True):
+        expected[top : top + 10, left : left + 14] = tile
+    assert_holds(read_both_ways(DATA / "mosaic-zstd.czi"), expected)
+
+
+@pytest.mark.parametrize(
+    ("place", "written", "cause"),
+    [
+        (lambda file: 0, b"no picture", "not a CZI file"),
+        (lambda file: file.header.directory_position, b"DELETED\0" + bytes(8), "its directory is damaged"),
+        (lambda file: file.subblock_directory[1].file_position, b"DELETED\0" + bytes(8), "its subblock at byte"),
+        (lambda file: file.subblock_directory[1].offset + 14, b"\1", "it is split over several files"),
+        (lambda file: file.header.directory_position + 200, None, "it is cut short"),
+    ],
+    ids=["header", "directory", "subblock", "parts", "end"],
+)
+def test_a_czi_is_not_read_in_part(place, written, cause):
+    shutil.copy(DATA / "mosaic-zstd.czi", "a.czi")
+    with czifile.CziFile("a.czi") as file:
+        start = place(file)
+    content = Path("a.czi").read_bytes()
+    Path("a.czi").write_bytes(content[:start] + (written + content[start + len(written) :] if written else b""))
+    with pytest.raises(InputError, match=f"cannot read a.czi as an image: {cause}"):
+        read_picture("a.czi")
 
 
 def test_an_uncalibrated_nd2_has_no_pixel_size(monkeypatch):
@@ -214,8 +243,16 @@ def test_digital_micrograph_axes_go_by_their_units(name):
         read_picture(name)
 
 
+@contextmanager
+def despite_deprecation():
+    """mrcfile 1.5.4 sets the `dtype` of its header, which NumPy deprecates."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Setting the dtype on a NumPy array", DeprecationWarning)
+        yield
+
+
 def write_mrc(path, values=SCENES[0, 0, :, 0], is_stack=False):
-    with mrcfile.new(path, values, overwrite=True) as file:
+    with despite_deprecation(), mrcfile.new(path, values, overwrite=True) as file:
         if is_stack:
             file.set_image_stack()
         file.voxel_size = 2.5, 5, 20
@@ -234,9 +271,17 @@ def test_mrc_volumes_and_stacks(kind):
 
 def test_an_mrc_header_from_before_the_standard():
     write_mrc("a.mrc", PLANE)
-    with mrcfile.open("a.mrc", "r+") as file:
+    with despite_deprecation(), mrcfile.open("a.mrc", "r+") as file:
         file.header.map, file.header.machst = b"", 0
     assert_holds(read_picture("a.mrc"), PLANE)
+
+
+def test_the_error_for_a_short_mrc_has_only_the_files_faults():
+    write_mrc("a.mrc")
+    Path("a.mrc").write_bytes(Path("a.mrc").read_bytes()[:-100])
+    with pytest.raises(InputError, match="cannot read") as caught:
+        read_picture("a.mrc")
+    assert "deprecated" not in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -258,7 +303,7 @@ def test_a_damaged_file_gets_an_error(name, write):
 
 @pytest.mark.parametrize(
     ("suffix", "library"),
-    [("czi", "pylibCZIrw"), ("nd2", "nd2"), ("lif", "liffile"), ("dm4", "ncempy.io"), ("mrc", "mrcfile")],
+    [("czi", "czifile"), ("nd2", "nd2"), ("lif", "liffile"), ("dm4", "ncempy.io"), ("mrc", "mrcfile")],
 )
 def test_without_the_extra_the_error_names_it(suffix, library, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)

@@ -1,20 +1,19 @@
 """CZI, ND2, LIF, DM3, DM4 and MRC files, through the libraries of the extra `instruments`."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
 from saddlery_problems.images.arrays import array_stacks
 from saddlery_problems.images.calibration import known, micrometres
 from saddlery_problems.images.extras import from_extra
-from saddlery_problems.images.stacks import Pixels, Plane, Stack, Window, plane_numbers
+from saddlery_problems.images.stacks import Pixels, Plane, Stack, Window, plane_numbers, white_of
 
 _LIF_AXES = {"λ": "C", "Λ": "C", "M": "P"}
 """Emission and excitation wavelengths are channels, and a mosaic's tiles are positions."""
@@ -26,45 +25,13 @@ def _needing_extra(path: Path) -> AbstractContextManager[None]:
     return from_extra("instruments", f"reading {path}")
 
 
-def _white(bits: str | int | None) -> float | None:
-    return 2.0 ** int(bits) - 1 if bits and int(bits) else None
-
-
-def _place(sizes: Mapping[str, int], number: int) -> dict[str, int]:
-    """The index along each axis, of the plane with this flat index."""
-    return dict(zip(sizes, map(int, np.unravel_index(number, [*sizes.values(), 1])), strict=False))
-
-
-def _czi_scene(file: Any, root: ElementTree.Element, scene: int | None, box: Any) -> list[Stack]:
-    sizes = {axis: end for axis, (_, end) in file.total_bounding_box.items() if axis not in "XY"}
-    scaling = root.findall("Metadata/Scaling/Items/Distance")
-    spacing = known({distance.get("Id", ""): micrometres(distance.findtext("Value"), "m") for distance in scaling})
-    channels = root.findall("Metadata/Information/Image/Dimensions/Channels/Channel")
-    names = [channel.get("Name", "") for channel in channels]
-    white = _white(root.findtext("Metadata/Information/Image/ComponentBitCount"))
-
-    def read(number: int, window: Window) -> Pixels:
-        rows, columns = range(box.y, box.y + box.h)[window[0]], range(box.x, box.x + box.w)[window[1]]
-        region = columns.start, rows.start, len(columns), len(rows)
-        return np.array(file.read(region, _place(sizes, number), scene)[..., ::-1])  # colours are stored as BGR
-
-    return [
-        Stack(numbers, lambda number: Plane((box.h, box.w), partial(read, number), white), True, spacing, names)
-        for numbers in plane_numbers(list(sizes), list(sizes.values()))
-    ]
-
-
-@contextmanager
-def _opened_czi(path: Path) -> Iterator[list[Stack]]:
-    """Each scene is a series, with its mosaic's tiles put together."""
+def _opened_czi(path: Path) -> AbstractContextManager[list[Stack]]:
     with _needing_extra(path):
-        from pylibCZIrw import czi
+        import czifile  # noqa: F401
 
-    with czi.open_czi(str(path)) as file:
-        root = ElementTree.fromstring(file.raw_metadata)
-        scenes = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
-        whole = [(None, file.total_bounding_rectangle_no_pyramid)]
-        yield [stack for scene, box in scenes or whole for stack in _czi_scene(file, root, scene, box)]
+    from saddlery_problems.images import czi
+
+    return czi.opened(path)
 
 
 @contextmanager
@@ -75,7 +42,7 @@ def _opened_nd2(path: Path) -> Iterator[list[Stack]]:
     with nd2.ND2File(path) as file:
         shape, channels = (file.sizes.get("Y", 1), file.sizes.get("X", 1)), file.metadata.channels or []
         sizes = {axis: size for axis, size in file.sizes.items() if axis not in "CYXS"} | {"C": file.sizes.get("C", 1)}
-        spacing, white = dict[str, float](), _white(file.attributes.bitsPerComponentSignificant)
+        spacing, white = dict[str, float](), white_of(file.attributes.bitsPerComponentSignificant)
         for volume in (channel.volume for channel in channels[:1]):
             sides = zip("XYZ", volume.axesCalibration, volume.axesCalibrated, strict=True)
             spacing = known({axis: side for axis, side, is_calibrated in sides if is_calibrated})
@@ -118,7 +85,7 @@ def _lif_image(image: Any) -> list[Stack]:
         if axis.get("DimID") in ("1", "2", "3") and (steps := int(axis.get("NumberOfElements")) - 1)
     }
     channels = description.findall("Channels/ChannelDescription")
-    white = _white(max(int(channel.get("Resolution")) for channel in channels))
+    white = white_of(max(int(channel.get("Resolution")) for channel in channels))
     names = [] if "S" in axes else [channel.get("LUTName", "") for channel in channels]
     return array_stacks(_LifArray(image), axes, white, is_volume=True, spacing=known(spacing), channels=names)
 
@@ -166,7 +133,7 @@ def _opened_mrc(path: Path) -> Iterator[list[Stack]]:
         file = mrcfile.mmap(path, permissive=True)
     with file:
         if file.data is None:
-            raise ValueError("; ".join(str(fault.message) for fault in faults))
+            raise ValueError("; ".join(str(fault.message) for fault in faults if fault.category is RuntimeWarning))
         header = file.header
         with np.errstate(all="ignore"):
             cell = [micrometres(side, "angstrom") for side in file.voxel_size.item()]

@@ -145,3 +145,8 @@ def planes_at(stack: Stack, indices: Mapping[str, int], path: Path) -> list[Plan
 def full_scale(pixels: Pixels) -> float:
     """The greatest value of the number type, and 1 for floats."""
     return float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind in "iu" else 1.0
+
+
+def white_of(bits: str | int | None) -> float | None:
+    """The full scale of a camera with so many bits, if the file gives them."""
+    return 2.0 ** int(bits) - 1 if bits and int(bits) else None
