@@ -52,8 +52,7 @@ class Convolution(Operator):
     def to_sparse(self) -> sparse.csc_array:
         def along(axis: int, taps: Floats) -> sparse.csc_array:
             n, shifts = self.shape[axis], len(taps) // 2 - np.arange(len(taps))
-            inside = np.abs(shifts) < n  # SciPy 1.15 loses entries if a diagonal lies outside
-            return sparse.dia_array((np.outer(taps[inside], np.ones(n)), shifts[inside]), shape=(n, n)).tocsc()
+            return sparse.dia_array((np.outer(taps, np.ones(n)), shifts), shape=(n, n)).tocsc()
 
         units = np.eye(len(self.kernel))
         image = sum(sparse.kron(along(-2, unit), along(-1, row)) for unit, row in zip(units, self.kernel, strict=True))

@@ -109,7 +109,7 @@ class Regions:
         return np.asarray(np.interp(clarity, (4, 8), (0, 1)) * sizeable)
 
     def merged(self, groups: Indices) -> Self:
-        count, one, other = groups.max() + 1, groups[self.first], groups[self.second]
+        count, one, other = int(groups.max()) + 1, groups[self.first], groups[self.second]
         kept = one != other
         keys, borders = np.unique((np.minimum(one, other) * count + np.maximum(one, other))[kept], return_inverse=True)
         by_region, by_border = adding(groups, count), adding(borders, len(keys))

@@ -1,7 +1,6 @@
 """An image at one scale, with what is measured on it. Each measurement is taken when it is first needed."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -19,12 +18,6 @@ from saddlery_problems.contours.textons import textons
 SCALES = 1.0, 0.7, 0.5
 
 
-def _measurement[T](take: Callable[[Any], T]) -> cached_property[T]:
-    kept = cached_property(take)
-    vars(kept)["lock"] = nullcontext()  # in Python 3.11 all views would share one lock, and their threads take turns
-    return kept
-
-
 @dataclass(eq=False)
 class View:
     lab: Planes
@@ -38,30 +31,30 @@ class View:
         shape = tuple(max(round(n * scale), min(n, 2)) for n in self.shape)
         return self if scale == 1 else type(self)(np.stack([resized(p, shape) for p in self.lab]), self.device)
 
-    @_measurement
+    @cached_property
     def contrast(self) -> Planes:
         """The colour gradient, squeezed into [0, 1). It places an edge to the pixel."""
         slopes = ndimage.gaussian_gradient_magnitude(self.lab, 1, axes=(1, 2))
         slope = np.sqrt(slopes[0] ** 2 + 4 * slopes[1] ** 2 + 4 * slopes[2] ** 2)
         return np.asarray(slope / (slope + 4))
 
-    @_measurement
+    @cached_property
     def texture(self) -> Indices:
         return textons(self.lab[0])
 
-    @_measurement
+    @cached_property
     def cues(self) -> Cues:
         return local_cues(self.lab, self.texture, self.device)
 
-    @_measurement
+    @cached_property
     def mpb(self) -> Edges:
         return mpb(self.cues)
 
-    @_measurement
+    @cached_property
     def inputs(self) -> Planes:
         return network_input(self.lab, self.cues)
 
-    @_measurement
+    @cached_property
     def chances(self) -> Planes:
         return boundary_chances(self.inputs, self.shape)
 

@@ -68,7 +68,7 @@ def without_specks(basins: Indices, lab: Planes) -> Indices:
 
 def mean_boundary(arcs: Arcs) -> Dendrogram:
     """The ultrametric contour map: the two regions with the weakest mean border merge first."""
-    graph = region_graph(arcs.basins.max() + 1, arcs.first, arcs.second)
+    graph = region_graph(int(arcs.basins.max()) + 1, arcs.first, arcs.second)
     tree, heights = hg.binary_partition_tree_average_linkage(graph, arcs.strengths, arcs.lengths.copy())
     return Dendrogram(arcs.basins, tree.parents().copy(), heights)
 

@@ -29,7 +29,7 @@ def job(
     picture = read_picture(image, all_channels=True, **choices)
     problem = pose(photo := photo_of(picture.pixels), dim, affinity, p, seed)
     if k is not None:
-        require_regions(k, problem.pieces.max() + 1)
+        require_regions(k, int(problem.pieces.max()) + 1)
     data = photo._asdict() | {"k": k, "bar": picture.bar}
     return Job(problem, output_name(name, choices), data, source=fingerprint(photo.levels), inputs=inputs, solver=QUICK)
 

@@ -1,4 +1,4 @@
-"""AVIF at its full depth. Pillow cuts it to 8 bits, and its older versions do not open it."""
+"""AVIF at its full depth. Pillow cuts it to 8 bits."""
 
 import math
 import re
@@ -26,8 +26,6 @@ def _bits(content: bytes) -> int:
 
 
 def _orientation_and_profile(path: Path) -> tuple[int, bytes | None]:
-    if ".avif" not in Image.registered_extensions():
-        return 1, None
     with Image.open(path) as image:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1)), image.info.get("icc_profile")
 

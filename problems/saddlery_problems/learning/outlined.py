@@ -61,7 +61,7 @@ def whole_objects(given: Any, name: str, shape: Shape | None) -> list[Mask]:
 
     def is_whole(piece: Piece) -> bool:
         points = np.argwhere(piece.mask) + piece.corner
-        return len(points) >= _LEAST_AREA and points.min() > 0 and not (shape and (points + 1 >= shape).any())
+        return len(points) >= _LEAST_AREA and int(points.min()) > 0 and not (shape and (points + 1 >= shape).any())
 
     return [piece.mask for piece in pieces if is_whole(piece)]
 

@@ -97,7 +97,7 @@ def are_twins(problem: LearningProblem, one: Mask, other: Mask) -> bool:
     points, centre = np.argwhere(one), np.mean(other.nonzero(), axis=1, keepdims=True)
     spread = max(problem.scales) / min(problem.scales)
     scale = float(np.clip(math.sqrt(other.sum() / len(points)), 1 / spread, spread))
-    if (least := _TWINS * max(other.sum(), scale**2 * len(points))) >= scale**2 * len(points):
+    if (least := _TWINS * max(int(other.sum()), scale**2 * len(points))) >= scale**2 * len(points):
         return False
     turns = 120 if problem.turns > 4 else problem.turns
     turned = np.array([pose.to_image for pose in poses(turns, [scale], problem.mirror)])

@@ -16,8 +16,9 @@ _POINTS_AT_ONCE = 100_000
 
 def _ranges(starts: Indices, counts: Indices) -> Indices:
     """Each of `starts` and the numbers after it, `counts` in all."""
-    found = np.repeat(starts - np.cumsum(counts) + counts, counts)
-    return np.add(found, np.arange(len(found)), out=found)
+    found: Indices = np.repeat(starts - np.cumsum(counts) + counts, counts)
+    found += np.arange(len(found))
+    return found
 
 
 def generous(polygons: Floats) -> Floats:

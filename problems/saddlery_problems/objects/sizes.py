@@ -53,5 +53,5 @@ def estimate_widths(probability: NDArray[Any]) -> Widths | None:
 def typical_area(mask: Mask, width: float) -> float:
     """That of the components which are neither specks nor clumps."""
     areas = np.bincount(ndimage.label(mask)[0].ravel())[1:]
-    areas = areas[areas >= min(4 * width**2, areas.max(initial=0))]
+    areas = areas[areas >= min(4 * width**2, int(areas.max(initial=0)))]
     return float(np.quantile(areas, 0.25)) if len(areas) else 10 * width**2
