@@ -1,6 +1,5 @@
 """`saddlery compare`."""
 
-import inspect
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,14 @@ from saddlery import registry
 from saddlery.commands.options import known, option, ranged
 from saddlery.commands.summary import echo_json, resumable
 from saddlery.limits import REPEATS
+from saddlery.signatures import signature_of
 
 
 def _samples() -> list[str]:
     """The registered problems that need no arguments."""
 
     def needs_nothing(create: Any) -> bool:
-        parameters = inspect.signature(create).parameters.values()
+        parameters = signature_of(create).parameters.values()
         return all(p.default is not p.empty or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters)
 
     return [name for name, offer in registry.offers("problem").items() if needs_nothing(offer.value)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -19,6 +18,7 @@ from saddlery.commands.outputs import Outputs, names_in, staged, try_writing
 from saddlery.commands.summary import conclude
 from saddlery.errors import InputError
 from saddlery.sequel import Sequel
+from saddlery.signatures import signature_of
 
 if TYPE_CHECKING:
     from saddlery.energy import Problem
@@ -99,7 +99,7 @@ class SolvingCommand(click.Command):
 
     def _require_fit(self, data: Mapping[str, Any], what: str) -> None:
         try:
-            inspect.signature(self.finish).bind("problem", "result", "outputs", **data)
+            signature_of(self.finish).bind("problem", "result", "outputs", **data)
         except TypeError as error:
             raise InputError(f"{what} does not fit the finish function of {self.name}: {error}") from error
 

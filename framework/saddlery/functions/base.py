@@ -42,7 +42,8 @@ class Function(Part, ABC):
 
     def __post_init__(self) -> None:
         for field in fields(self):  # type: ignore[arg-type]
-            if field.type in (Array, "Array", float, "float"):
+            kind = getattr(field.type, "__forward_arg__", field.type)  # a name that only a type checker imports
+            if kind in (Array, "Array", float, "float"):
                 label, is_bound = f"{type(self).__name__}'s {field.name}", field.name in ("lower", "upper")
                 array = real_array(getattr(self, field.name), label, infinite=is_bound)
                 if not is_bound:
