@@ -200,6 +200,8 @@ def test_integer_programs_end_once_a_sample_has_gained_nothing(monkeypatch):
 
     calls, solve_patch = [], rounding.best_choice
     monkeypatch.setattr(rounding, "best_choice", lambda *patch: calls.append(patch) or solve_patch(*patch))
-    pool = rounding.Pool(Matrix(sparse.block_diag([1 - np.eye(3)] * 50, "csc")), np.full(150, 9.0), np.ones(150))
+    pool = rounding.Pool(
+        Matrix(sparse.block_diag([sparse.csc_array(1 - np.eye(3))] * 50, "csc")), np.full(150, 9.0), np.ones(150)
+    )
     assert rounding.round_pool(pool, np.full(150, 0.5), 75.0)[1] == 100
     assert len(calls) == 10
