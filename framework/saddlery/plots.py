@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from saddlery.result import Record
 
-Along = Literal["iteration", "seconds"]
+type Along = Literal["iteration", "seconds"]
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:

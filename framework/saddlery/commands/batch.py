@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from saddlery.commands.solving import Job
     from saddlery.result import Ending
 
-Run = Callable[["Job", Path], tuple["Ending", Outputs]]
+type Run = Callable[[Job, Path], tuple[Ending, Outputs]]
 
 
 class Batch(NamedTuple):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8b5a2b", "#7b3fe4", "#888888"
 _DASHES = (), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5)
 
-_Styles = dict[tuple[str, str], dict[str, Any]]
+type _Styles = dict[tuple[str, str], dict[str, Any]]
 
 
 def _styles(comparison: Comparison) -> _Styles:

@@ -12,7 +12,7 @@ from saddlery.arrays import Floats, Shape, as_shape, real_array
 from saddlery.errors import InputError
 from saddlery.operators.base import Operator
 
-Region = tuple[slice, slice]
+type Region = tuple[slice, slice]
 
 
 def overlap(shape: Shape, offset: tuple[int, int]) -> tuple[Region, Region]:

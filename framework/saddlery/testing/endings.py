@@ -22,7 +22,7 @@ _ALLOWANCE = 1e-12
 _SHARE = 2e-9
 """Of a value, by which a bound may be off."""
 
-_Pair = tuple[Floats, Floats]
+type _Pair = tuple[Floats, Floats]
 
 
 def _own_answer(solver: Solver[Any], problem: SaddleProblem, backend: Backend, limit: int, last: int) -> _Pair:

@@ -15,7 +15,7 @@ from saddlery_problems.contours.regions import Regions
 from saddlery_problems.contours.trees import hg
 from saddlery_problems.contours.watershed import Dendrogram, region_graph
 
-Judge = Callable[[Regions, Indices], Floats]
+type Judge = Callable[[Regions, Indices], Floats]
 """Takes the regions and each leaf's among them, and gives each border's strength."""
 
 JUDGED = 400

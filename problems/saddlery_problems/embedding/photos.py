@@ -15,9 +15,9 @@ from saddlery_problems.images.contrast import viewable
 from saddlery_problems.images.decoding import without_alpha
 from saddlery_problems.images.stacks import full_scale
 
-Levels = NDArray[np.uint8]
-Planes = NDArray[np.float32]
-Labels = NDArray[np.int32]
+type Levels = NDArray[np.uint8]
+type Planes = NDArray[np.float32]
+type Labels = NDArray[np.int32]
 
 WORKING_PIXELS = 200_000
 _MOST_CHANNELS = 512

@@ -30,7 +30,7 @@ from saddlery_problems.embedding.photos import (
 )
 from saddlery_problems.embedding.regions import Merges
 
-Affinity = Literal["borders", "colour", "contour"]
+type Affinity = Literal["borders", "colour", "contour"]
 
 QUICK = Pursuit(refinements=0)
 """`auto`'s choice for an image. Refinement lowers the energy further, and leaves the regions no better."""

@@ -12,7 +12,7 @@ from saddlery_problems.flattening.levels import Levels
 _WIDTH = 0.05
 """Of the Gaussian of colour difference, where white is 1."""
 
-_Side = tuple[NDArray[np.intp], NDArray[np.float32]]
+type _Side = tuple[NDArray[np.intp], NDArray[np.float32]]
 
 
 def _sides(length: int, cells: int) -> tuple[_Side, _Side]:

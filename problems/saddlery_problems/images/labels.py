@@ -7,7 +7,7 @@ from skimage import measure
 
 from saddlery_problems.images.stacks import Pixels
 
-Pattern = Literal["labels", "layers", "terraces", "amounts"]
+type Pattern = Literal["labels", "layers", "terraces", "amounts"]
 """Layers and terraces are flat, but each value lies beside those next to it in size. Layers have few values, and are
 as likely to be nested classes as a faint map. Terraces have more, as a smooth map does."""
 

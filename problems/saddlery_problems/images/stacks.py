@@ -13,8 +13,8 @@ from saddlery import InputError, TooLargeError
 
 PIXEL_LIMIT = 150_000_000
 
-Pixels = NDArray[Any]
-Window = tuple[slice, slice]
+type Pixels = NDArray[Any]
+type Window = tuple[slice, slice]
 WHOLE: Window = slice(None), slice(None)
 
 

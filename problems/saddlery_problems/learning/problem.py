@@ -19,7 +19,7 @@ from saddlery.threads import single_threaded
 from saddlery_problems.learning.canvas import Canvas
 from saddlery_problems.objects.poses import poses
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 class Warp(NamedTuple):

@@ -20,7 +20,7 @@ from saddlery_problems.objects.sampling import Spots
 from saddlery_problems.objects.seeds import Edges, peaks
 from saddlery_problems.objects.shapes import Outline
 
-Points = NDArray[np.complexfloating[Any, Any]]
+type Points = NDArray[np.complexfloating[Any, Any]]
 """One row of points for each outline."""
 
 DIAMETER = 18

@@ -10,7 +10,7 @@ from saddlery.commands.options import ranged
 from saddlery.limits import Range
 from saddlery_problems import limits
 
-Colour = tuple[tuple[float, ...], bool]
+type Colour = tuple[tuple[float, ...], bool]
 """The values, and whether they are shares of white rather than in the image's own units."""
 
 

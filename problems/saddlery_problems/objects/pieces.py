@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from saddlery.arrays import Floats, Indices, Shape
 from saddlery_problems.objects.polygons import masks_inside
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 class Piece(NamedTuple):

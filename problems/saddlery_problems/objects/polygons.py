@@ -8,7 +8,7 @@ from saddlery.arrays import Floats, Indices, Shape
 from saddlery.threads import in_threads
 from saddlery_problems.images.strips import parts
 
-_Patch = tuple[tuple[int, ...], NDArray[np.bool_]]
+type _Patch = tuple[tuple[int, ...], NDArray[np.bool_]]
 """A corner and a mask."""
 
 _POINTS_AT_ONCE = 100_000

@@ -16,8 +16,8 @@ from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.filters import thinned
 from saddlery_problems.objects.pieces import Piece
 
-Polarity = Literal["bright", "dark"]
-Grey = NDArray[np.float32]
+type Polarity = Literal["bright", "dark"]
+type Grey = NDArray[np.float32]
 
 
 class Request(NamedTuple):
