@@ -103,3 +103,12 @@ def test_a_solver_that_does_not_fit_names_those_that_do(solver):
     problem = SaddleProblem(SquaredL2(), GridDifferences((3,)), Box(-1, 1))
     with pytest.raises(InputError, match=f"{solver} cannot solve.*Solvers that can: accelerated, fpd, halpern$"):
         solve(problem, solver)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinite"), (1e120, "magnitude")])
+@pytest.mark.parametrize("place", [0, 1_234_567, -1])
+def test_a_bad_value_is_found_anywhere_in_a_large_array(value, cause, place):
+    centre = np.zeros((1001, 2003))
+    centre.flat[place] = value
+    with pytest.raises(InputError, match=cause):
+        SquaredL2(1, centre.T)
