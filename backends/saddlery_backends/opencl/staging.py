@@ -6,7 +6,7 @@ A driver does this on one thread, at a fraction of the bus's speed, and it alone
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -26,8 +26,8 @@ _IN_USE = threading.Lock()
 def _pinned(context: cl.Context) -> _Bytes:
     """A piece for each lane. Pinning is slow, so a process does it once."""
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, _LANES * PIECE)
-    access = cl.map_flags.READ | cl.map_flags.WRITE
-    return cl.enqueue_map_buffer(cl.CommandQueue(context), buffer, access, 0, (_LANES, PIECE), np.uint8)[0]
+    access, queue = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE), cl.CommandQueue(context)
+    return cast(_Bytes, cl.enqueue_map_buffer(queue, buffer, access, 0, (_LANES, PIECE), np.dtype(np.uint8))[0])
 
 
 def _in_pieces(context: cl.Context, host: NDArray[Any], move: Callable[[_Bytes, _Bytes, int], None]) -> None:

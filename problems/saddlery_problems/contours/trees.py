@@ -6,7 +6,7 @@ try:
     import higra as hg
 except ImportError as error:
     raise SaddleryError(
-        "contours need the package higra, which on Arm Linux or Windows must be built from its source"
+        "contours need the package higra, which on Arm Linux must be built from its source"
     ) from error
 
 __all__ = ["hg"]
