@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from collections.abc import Callable
 from types import EllipsisType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -24,7 +23,7 @@ Array = Any
 type Namespace = Any
 """The `xp` of a formula: NumPy, or a backend's stand-in for it."""
 
-_BAND = 2**19
+_BAND = 2**18
 """Elements that are worth a thread's turn."""
 
 _FROZEN = WeakValueDictionary[int, Floats]()
@@ -46,25 +45,22 @@ def frozen(array: Floats) -> Floats:
     return array
 
 
-def _in_bands[T](work: Callable[[slice | EllipsisType], T], array: NDArray[Any]) -> list[T]:
-    """On parts of the first axis. One core can use only a fraction of the memory's bandwidth."""
-    if (count := min(array.size // _BAND, *array.shape[:1], 64)) < 2:
-        return [work(...)]
+def extremes(array: Floats, source: NDArray[Any] | None = None) -> tuple[float, float]:
+    """The least and the greatest element, or NaN if there is one. An empty array gives zeros.
+
+    With `source`, the array is first filled from that. It goes by bands on several threads, so that each band is
+    still in the cache when it is read, and because one core can use only a fraction of the memory's bandwidth.
+    """
+
+    def of_band(band: slice | EllipsisType) -> tuple[float, float]:
+        if source is not None:
+            np.copyto(array[band], source[band])
+        return (float(array[band].min()), float(array[band].max())) if array.size else (0.0, 0.0)
+
+    if (count := min([array.size // _BAND, *array.shape[:1]])) < 2:
+        return of_band(...)
     cuts = [len(array) * k // count for k in range(count + 1)]
-    return in_threads(work, map(slice, cuts, cuts[1:]), thread_count())
-
-
-def _copied(given: NDArray[Any]) -> Floats:
-    array = np.empty(given.shape)
-    _in_bands(lambda band: np.copyto(array[band], given[band]), given)
-    return array
-
-
-def extremes(array: Floats) -> tuple[float, float]:
-    """The least and the greatest element, or NaN if there is one. An empty array gives zeros."""
-    if array.size < 2:
-        return (array.item(),) * 2 if array.size else (0.0, 0.0)
-    least, greatest = np.transpose(_in_bands(lambda band: (array[band].min(), array[band].max()), array))
+    least, greatest = np.transpose(in_threads(of_band, map(slice, cuts, cuts[1:]), thread_count()))
     return float(least.min()), float(greatest.max())
 
 
@@ -82,8 +78,9 @@ def real_array(values: ArrayLike, name: str, *, infinite: bool = False) -> Float
     if given.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers, not {given.dtype.name}")
     require_memory(9 * given.size, name)
-    array = given if id(given) in _FROZEN and given.flags.c_contiguous and given.dtype == float else _copied(given)
-    least, greatest = extremes(array)
+    is_shared = id(given) in _FROZEN and given.flags.c_contiguous and given.dtype == float
+    array = given if is_shared else np.empty(given.shape)
+    least, greatest = extremes(array, None if is_shared else given)
     if math.isnan(least):
         raise InputError(f"{name} contains NaN")
     if not infinite and math.inf in (-least, greatest):
