@@ -5,8 +5,6 @@ from saddlery import SaddleryError
 try:
     import higra as hg
 except ImportError as error:
-    raise SaddleryError(
-        "contours need the package higra, which on Arm Linux must be built from its source"
-    ) from error
+    raise SaddleryError("contours need the package higra, which on Arm Linux must be built from its source") from error
 
 __all__ = ["hg"]
