@@ -155,16 +155,6 @@ def test_large_buffers_are_reused_only_once_they_are_let_go():
     np.testing.assert_array_equal(backend.to_host(view).ravel(), 6 * values)
 
 
-@pytest.mark.parametrize("precision", ["double", "single"])
-def test_large_arrays_travel_whole_in_pieces_from_several_threads(precision):
-    def round_trip(seed):
-        backend, values = OpenCLBackend(None, precision, 8), np.random.default_rng(seed).integers(0, 99, (3, 1_500_007))
-        return np.array_equal(backend.to_host(backend.run(scaled, backend.asarray(values), 2.0)), 2 * values)
-
-    with ThreadPoolExecutor(3) as threads:
-        assert all(threads.map(round_trip, range(3)))
-
-
 def test_an_image_with_more_rows_than_a_gpu_grid_has():
     image, backend = np.random.default_rng(0).random((70_000, 3)), OpenCLBackend(group=8)
     K = GridDifferences(image.shape)

@@ -19,7 +19,7 @@ from saddlery.arrays import Shape
 from saddlery_backends.kernels.device import Device, DeviceArray, Grid, preamble
 from saddlery_backends.opencl.caching import drop_unwritable_caches
 from saddlery_backends.opencl.devices import DRIVER, facts_of
-from saddlery_backends.opencl.memory import DiscreteMemory, SharedMemory
+from saddlery_backends.opencl.memory import Memory, SharedMemory
 
 _WORK_A_UNIT = 2**28
 """The numbers that one launch may have each compute unit read. A weak integrated GPU's would take about half a second,
@@ -79,8 +79,7 @@ class OpenCLDevice(Device):
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
         with DRIVER, self._faults("start"):
             self._queue = cl.CommandQueue(_context(device))
-            is_shared = is_cpu and self.group == 1
-            self._memory = (SharedMemory if is_shared else DiscreteMemory)(self._queue)
+            self._memory = (SharedMemory if is_cpu and self.group == 1 else Memory)(self._queue)
 
     def _fault(self, action: str, error: cl.Error) -> DeviceError:
         reason = " ".join(str(error).split())[:300]

@@ -15,7 +15,6 @@ from pyopencl import tools
 from saddlery.arrays import Shape
 from saddlery_backends.kernels.device import DeviceArray
 from saddlery_backends.kernels.pool import Pool
-from saddlery_backends.opencl import staging
 
 _LARGE = 2**22
 """Bytes from which NumPy asks the system for huge pages."""
@@ -37,35 +36,13 @@ class Memory:
     def upload(self, host: NDArray[Any]) -> DeviceArray:
         array = self.empty(host.shape, host.itemsize)
         if host.size:
-            self._write(array.buffer, host)
+            cl.enqueue_copy(self._queue, array.buffer, host)
         return array
 
     def download(self, array: DeviceArray, host: NDArray[Any]) -> None:
-        self._read(array.buffer, host)
+        cl.enqueue_copy(self._queue, host, array.buffer)
         if self._pool.managed_bytes > 3 * self._pool.active_bytes + 2**26:
             self._pool.free_held()  # a working set changes size every round, which leaves unused buffers behind
-
-    def _write(self, buffer: Any, host: NDArray[Any]) -> None:
-        cl.enqueue_copy(self._queue, buffer, host)
-
-    def _read(self, buffer: Any, host: NDArray[Any]) -> None:
-        cl.enqueue_copy(self._queue, host, buffer)
-
-
-class DiscreteMemory(Memory):
-    """For a device at the far end of a bus."""
-
-    def _write(self, buffer: Any, host: NDArray[Any]) -> None:
-        if host.nbytes > 2 * staging.PIECE:
-            staging.upload(self._queue, buffer, host)
-        else:
-            super()._write(buffer, host)
-
-    def _read(self, buffer: Any, host: NDArray[Any]) -> None:
-        if host.nbytes > 2 * staging.PIECE:
-            staging.download(self._queue, buffer, host)
-        else:
-            super()._read(buffer, host)
 
 
 class _InPlace(cl.Buffer):
