@@ -45,6 +45,12 @@ def frozen(array: Floats) -> Floats:
     return array
 
 
+def parts(count: int, most: int) -> list[slice]:
+    """Slices of `count` items: at least one, of about equal lengths. None is longer than the last."""
+    number = max(-(-count // most), 1)
+    return [slice(k * count // number, (k + 1) * count // number) for k in range(number)]
+
+
 def extremes(array: Floats, source: NDArray[Any] | None = None) -> tuple[float, float]:
     """The least and the greatest element, or NaN if there is one. An empty array gives zeros.
 
@@ -57,10 +63,10 @@ def extremes(array: Floats, source: NDArray[Any] | None = None) -> tuple[float, 
             np.copyto(array[band], source[band])
         return (float(array[band].min()), float(array[band].max())) if array.size else (0.0, 0.0)
 
-    if (count := min([array.size // _BAND, *array.shape[:1]])) < 2:
+    if array.size < 2 * _BAND:
         return of_band(...)
-    cuts = [len(array) * k // count for k in range(count + 1)]
-    least, greatest = np.transpose(in_threads(of_band, map(slice, cuts, cuts[1:]), thread_count()))
+    bands = parts(len(array), max(_BAND // array[0].size, 1))
+    least, greatest = np.transpose(in_threads(of_band, bands, thread_count()))
     return float(least.min()), float(greatest.max())
 
 

@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from saddlery.arrays import parts
 from saddlery.threads import in_threads
 
 _STRIP = 200_000
 """Pixels."""
-
-
-def parts(count: int, most: int) -> list[slice]:
-    """At least one, of about equal lengths. None is longer than the last."""
-    number = max(-(-count // most), 1)
-    return [slice(k * count // number, (k + 1) * count // number) for k in range(number)]
 
 
 def in_strips(

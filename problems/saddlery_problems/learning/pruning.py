@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from saddlery import deadline
+from saddlery.arrays import parts
 from saddlery.threads import in_threads
-from saddlery_problems.images.strips import parts
 from saddlery_problems.learning.layout import Layout, Placement
 
 _MOST_PARTS = 4

@@ -9,9 +9,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from saddlery import deadline
-from saddlery.arrays import Floats
+from saddlery.arrays import Floats, parts
 from saddlery.workspace import Workspace
-from saddlery_problems.images.strips import parts
 from saddlery_problems.learning.halves import fit, place
 from saddlery_problems.learning.layout import Layout, Placement
 from saddlery_problems.learning.matching import Matcher, Matches

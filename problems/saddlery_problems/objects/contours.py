@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from saddlery.arrays import Floats
-from saddlery_problems.images.strips import parts
+from saddlery.arrays import Floats, parts
 from saddlery_problems.objects.dictionary import Dictionary
 from saddlery_problems.objects.families import Silhouette, silhouettes, unlikeness
 from saddlery_problems.objects.pieces import zoomed

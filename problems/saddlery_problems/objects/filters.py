@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from saddlery.arrays import Floats
-from saddlery_problems.images.strips import in_strips, parts
+from saddlery.arrays import Floats, parts
+from saddlery_problems.images.strips import in_strips
 
 _WIDEST_ERODED = 128
 _STACK = 100_000

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from saddlery.arrays import Floats, Indices
+from saddlery.arrays import Floats, Indices, parts
 from saddlery.threads import in_threads
-from saddlery_problems.images.strips import parts
 from saddlery_problems.objects import evidence
 from saddlery_problems.objects.contours import DIAMETER, Points, bent, placed_templates, strangeness
 from saddlery_problems.objects.dictionary import Dictionary

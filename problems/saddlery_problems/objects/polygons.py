@@ -4,21 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from saddlery.arrays import Floats, Indices, Shape
+from saddlery.arrays import Floats, Indices, Shape, parts, ranges
 from saddlery.threads import in_threads
-from saddlery_problems.images.strips import parts
 
 type _Patch = tuple[tuple[int, ...], NDArray[np.bool_]]
 """A corner and a mask."""
 
 _POINTS_AT_ONCE = 100_000
-
-
-def _ranges(starts: Indices, counts: Indices) -> Indices:
-    """Each of `starts` and the numbers after it, `counts` in all."""
-    found: Indices = np.repeat(starts - np.cumsum(counts) + counts, counts)
-    found += np.arange(len(found))
-    return found
 
 
 def generous(polygons: Floats) -> Floats:
@@ -36,7 +28,7 @@ def _crossings(polygons: Floats, corners: Indices, shapes: Indices) -> tuple[Ind
     rows = np.ceil(y).clip(0, shapes[:, :1]).astype(np.intp)
     next_y, next_x, next_rows = np.roll(y, -1, axis=1), np.roll(x, -1, axis=1), np.roll(rows, -1, axis=1)
     counts = np.abs(next_rows - rows).ravel()
-    sides, row = np.repeat(np.arange(y.size), counts), _ranges(np.minimum(rows, next_rows).ravel(), counts)
+    sides, row = np.repeat(np.arange(y.size), counts), ranges(np.minimum(rows, next_rows).ravel(), counts)[0]
     y, x, next_y, next_x = (values.take(sides) for values in (y, x, next_y, next_x))
     owners, starts = sides // polygons.shape[1], np.append(0, np.cumsum(shapes.prod(axis=1)))
     widths = shapes[:, 1].take(owners)
@@ -68,7 +60,7 @@ def footprints_inside(polygons: Floats, shape: Shape) -> sparse.csr_array:
     def filled(some: Floats) -> tuple[Indices, Indices]:
         _, crossings = _crossings(some, np.zeros((len(some), 2), np.intp), np.tile(shape, (len(some), 1)))
         (owners, firsts), counts = np.divmod(crossings[::2], size), crossings[1::2] - crossings[::2]
-        return _ranges(firsts, counts), np.bincount(owners, counts, len(some) + 1)[:-1].astype(np.intp)
+        return ranges(firsts, counts)[0], np.bincount(owners, counts, len(some) + 1)[:-1].astype(np.intp)
 
     pixels, areas = map(np.concatenate, zip(*in_threads(filled, _batches(polygons)), strict=True))
     entries = np.ones(len(pixels), np.float32), pixels, np.append(0, np.cumsum(areas))

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import fft, ndimage
 
-from saddlery.arrays import Floats, Indices
+from saddlery.arrays import Floats, Indices, parts
 from saddlery.threads import in_threads
-from saddlery_problems.images.strips import in_strips, parts
+from saddlery_problems.images.strips import in_strips
 from saddlery_problems.objects.filters import extreme, smoothed
 from saddlery_problems.objects.posed import Grey
 
